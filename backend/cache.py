@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cache
-from importlib import metadata, util
+from importlib import metadata
 from pathlib import Path
 
 from motes.backend.machine import processor
 from motes.backend.marks import Code
 
-_LAYERS_WITH_COMPILED_CODE = ("backend", "comm", "mesh", "particles")
+_IMPORT = re.compile(r"^from (motes[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _DIGEST_BYTES = 32
 
 
@@ -36,14 +37,11 @@ def is_writable(directory: Path) -> bool:
 
 @cache
 def _generation() -> str:
-    """A hash of the source, since a kernel also changes when a formula in another file does."""
-    tools = (sys.version, metadata.version("numba"), metadata.version("llvmlite"), processor())
-    digest = hashlib.sha256(repr(tools).encode())
-    for layer in _LAYERS_WITH_COMPILED_CODE:
-        spec = util.find_spec(f"motes.{layer}")
-        assert spec and spec.origin
-        for path in sorted(Path(spec.origin).parent.glob("*.py")):
-            digest.update(path.read_bytes())
+    """A hash of what makes machine code from source."""
+    versions = [metadata.version(name) for name in ("motes", "numba", "llvmlite")]
+    digest = hashlib.sha256(repr((sys.version, versions, processor())).encode())
+    for path in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
 
@@ -83,12 +81,25 @@ def remembered(label: str, key: str, build: Callable[[], bytes]) -> bytes:
 
 
 @cache
-def _folder_digest(folder: Path) -> str:
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).hexdigest()
+def _source(file: str) -> tuple[bytes, list[str]]:
+    """The hash of a file, and the files of motes that it imports as it loads."""
+    text = Path(file).read_bytes()
+    imports = _IMPORT.findall(text.decode())
+    members = [f"{origin}.{name}" for origin, names in imports for name in re.findall(r"\w+", names)]
+    modules = [origin for origin, _ in imports] + [name for name in members if name in sys.modules]
+    return hashlib.sha256(text).digest(), [str(sys.modules[name].__file__) for name in modules]
+
+
+@cache
+def source_digest(file: str) -> str:
+    """With all that the file imports, since a kernel also changes when a formula in another file does."""
+    reached = [file]
+    for each in reached:
+        reached += [other for other in dict.fromkeys(_source(each)[1]) if other not in reached]
+    return hashlib.sha256(b"".join(_source(each)[0] for each in reached)).hexdigest()
 
 
 def cached_code(code: Code, variant: str, build: Callable[[], bytes]) -> bytes:
-    files = [(each.__qualname__, Path(each.__code__.co_filename)) for each in code.functions]
-    sources = [(name, file.name, _folder_digest(file.parent)) for name, file in files]
+    sources = [(each.__qualname__, source_digest(each.__code__.co_filename)) for each in code.functions]
     steps = [step is None for step in getattr(code, "steps", ())]
     return remembered(code.name.rpartition(".")[2], f"{sources} {steps} {variant}", build)

@@ -73,6 +73,7 @@ class Lanes:
     __sub__, __rsub__ = _operator("fsub", "sub"), _operator("fsub", "sub", reflected=True)
     __truediv__, __rtruediv__ = _operator("fdiv", ""), _operator("fdiv", "", reflected=True)
     __and__, __lshift__, __rshift__ = _operator("", "and_"), _operator("", "shl"), _operator("", "ashr")
+    __or__ = _operator("", "or_")
     __lt__, __le__ = _comparison("<"), _comparison("<=")
     __gt__, __ge__ = _comparison(">"), _comparison(">=")
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import dis
+import math
 from collections.abc import Callable, Mapping
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
-from motes.backend import vocabulary
+from motes.backend import elementary, tables, vocabulary
 from motes.backend.marks import FORMULAS, HELPERS, ROUTINES
 
 Function = Callable[..., Any]
@@ -37,8 +38,12 @@ class Translator:
         self._compiled: dict[Function, Any] = {
             vocabulary.real: real.type,
             vocabulary.where: decorate(_where),
+            elementary.exp: math.exp,
+            elementary.sin: math.sin,
+            elementary.cos: math.cos,
             **words,
         }
+        self._compiled |= {word: self(form) for word, form in tables.FOR_SCALARS.items()}
         if vocabulary.two_over_sqrt not in words:
             self._compiled[vocabulary.two_over_sqrt] = self(vocabulary.exact_two_over_sqrt)
 

@@ -42,19 +42,20 @@ def test_a_cache_that_cannot_be_written_is_a_warning(folder):
     assert "cannot be written" in open_device("cpu", 1).warnings[0]
 
 
-def test_an_edit_to_a_formula_in_another_file_empties_the_cache(tmp_path):
+def test_the_key_follows_what_a_kernel_imports_and_nothing_else(tmp_path):
     package = tmp_path / "motes"
-    for layer in ("backend", "comm", "mesh", "particles"):
+    for layer in ("backend", "comm", "deck", "mesh", "particles"):
         shutil.copytree(ROOT / layer, package / layer)
     (package / "__init__.py").touch()
 
-    def remembered(value):
-        script = (
-            f"from motes.backend.cache import remembered; print(remembered('a', 'key', lambda: {value!r}))"
-        )
-        return launch(sys.executable, "-c", script, cwd=tmp_path).stdout.strip()
+    def key_after_editing(name):
+        with (package / name).open("a") as file:
+            file.write("\n")
+        imports = "from motes.backend.cache import source_digest; from motes.particles import plain"
+        done = launch(sys.executable, "-c", f"{imports}; print(source_digest(plain.__file__))", cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
 
-    assert remembered(b"old") == remembered(b"new") == "b'old'"
-    with (package / "particles" / "shapes.py").open("a") as file:
-        file.write("\n")
-    assert remembered(b"new") == "b'new'"
+    before = key_after_editing("particles/far/tree.py")
+    assert key_after_editing("particles/far/tree.py") == before
+    assert key_after_editing("mesh/grid.py") != before  # which it imports only through others

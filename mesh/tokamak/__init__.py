@@ -1,0 +1,1 @@
+"""Equilibria, triangles and finite elements in the poloidal plane of a tokamak."""

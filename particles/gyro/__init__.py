@@ -1,0 +1,1 @@
+"""Gyrokinetic markers: their orbits, weights and rings."""

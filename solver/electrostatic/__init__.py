@@ -1,0 +1,1 @@
+"""Electrostatic particle-in-cell."""

@@ -1,0 +1,1 @@
+"""Global delta-f electrostatic gyrokinetics."""
