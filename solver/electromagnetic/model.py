@@ -10,12 +10,12 @@ import numpy as np
 from motes.comm.boxes import Boxes
 from motes.deck.schema import Deck
 from motes.mesh.domain import Domain
-from motes.solver.electromagnetic import balance, initial, restart
-from motes.solver.electromagnetic.health import check_fields, check_particles
-from motes.solver.electromagnetic.history import EnergyWatch, history
-from motes.solver.electromagnetic.plasma import Plasma
-from motes.solver.electromagnetic.snapshot import snapshot
-from motes.solver.electromagnetic.units import Units
+from motes.solver.plasma import balance, initial, restart
+from motes.solver.plasma.health import check_fields, check_particles
+from motes.solver.plasma.history import EnergyWatch, history
+from motes.solver.plasma.plasma import Plasma
+from motes.solver.plasma.snapshot import snapshot
+from motes.solver.plasma.units import Units
 from motes.solver.model import State
 from motes.solver.stages import Stages
 from motes.storage.checkpoint import Checkpoint

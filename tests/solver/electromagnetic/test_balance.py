@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 import motes
-from motes.solver.electromagnetic import restart
+from motes.solver.plasma import restart
 
 from support import assert_agree, electrons, motes_command, on_ranks, plasma, state
 

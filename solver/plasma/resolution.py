@@ -7,7 +7,7 @@ import numpy as np
 from motes.deck.expression import Expression
 from motes.deck.schema import Deck
 from motes.mesh.grid import AXES, Points
-from motes.solver.electromagnetic.profiles import field_formulas
+from motes.solver.plasma.profiles import field_formulas
 
 _SAMPLES = 4096
 # A wave's value midway between two points departs from their mean by this share at six points per period.

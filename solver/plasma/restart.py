@@ -13,7 +13,7 @@ from motes.comm.boxes import Box, Boxes
 from motes.mesh.grid import AXES
 from motes.mesh.yee import COMPONENTS
 from motes.particles.container import CHUNK, Block
-from motes.solver.electromagnetic.plasma import Plasma
+from motes.solver.plasma.plasma import Plasma
 from motes.storage.checkpoint import Checkpoint
 from motes.storage.parts import BoxPart, Part, RowsPart
 

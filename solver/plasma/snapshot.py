@@ -15,8 +15,8 @@ from motes.mesh.grid import AXES, Grid
 from motes.mesh.yee import stagger
 from motes.particles.columns import OFFSET, WEIGHT
 from motes.particles.container import Block
-from motes.solver.electromagnetic.plasma import Plasma
-from motes.solver.electromagnetic.restart import column_part
+from motes.solver.plasma.plasma import Plasma
+from motes.solver.plasma.restart import column_part
 from motes.storage.parts import BoxPart
 from motes.storage.records import MeshComponent, MeshRecord, Methods, Snapshot, SpeciesRecord
 

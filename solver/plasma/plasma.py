@@ -16,8 +16,8 @@ from motes.particles.migration import Migration
 from motes.particles.pushers import PUSHERS
 from motes.particles.species import Motion, Scheme, Species
 from motes.particles.tiles import Tiling
-from motes.solver.electromagnetic.external import FeltFields
-from motes.solver.electromagnetic.units import Units
+from motes.solver.plasma.external import FeltFields
+from motes.solver.plasma.units import Units
 
 
 class Moments(NamedTuple):

@@ -7,8 +7,8 @@ import numpy as np
 from motes.mesh.poisson import add_electrostatic_field
 from motes.mesh.yee import stagger
 from motes.particles.loading import load
-from motes.solver.electromagnetic.plasma import Plasma
-from motes.solver.electromagnetic.profiles import SpeciesProfiles, field_formulas, require_finite
+from motes.solver.plasma.plasma import Plasma
+from motes.solver.plasma.profiles import SpeciesProfiles, field_formulas, require_finite
 
 # Of the field per cell. A smooth solenoidal field, sampled on the grid, stays below this.
 _NOTABLE_DIVERGENCE = 1e-3

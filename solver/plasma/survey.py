@@ -11,9 +11,9 @@ from scipy import constants as si
 from motes.comm.boxes import Boxes
 from motes.deck.schema import Deck
 from motes.mesh.grid import Grid
-from motes.solver.electromagnetic.profiles import SpeciesProfiles, field_formulas, require_finite
-from motes.solver.electromagnetic.resolution import unresolved_fields
-from motes.solver.electromagnetic.units import Units
+from motes.solver.plasma.profiles import SpeciesProfiles, field_formulas, require_finite
+from motes.solver.plasma.resolution import unresolved_fields
+from motes.solver.plasma.units import Units
 
 _SAMPLES = 1 << 16
 _BOXES_AT_ONCE = 32

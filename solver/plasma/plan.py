@@ -22,9 +22,9 @@ from motes.particles.shapes import guards_for
 from motes.particles.tiles import tile_count
 from motes.particles.tuned_gpu import TRIAL_SLOTS
 from motes.solver.electromagnetic.model import Electromagnetic
-from motes.solver.electromagnetic.profiles import field_formulas
-from motes.solver.electromagnetic.survey import Survey
-from motes.solver.electromagnetic.units import Units
+from motes.solver.plasma.profiles import field_formulas
+from motes.solver.plasma.survey import Survey
+from motes.solver.plasma.units import Units
 
 if TYPE_CHECKING:
     from motes.backend.device import Device

@@ -7,9 +7,9 @@ import math
 from scipy import constants as si
 
 from motes.deck.schema import Deck
-from motes.solver.electromagnetic.health import check_fields
-from motes.solver.electromagnetic.plasma import Plasma
-from motes.solver.electromagnetic.profiles import field_formulas
+from motes.solver.plasma.health import check_fields
+from motes.solver.plasma.plasma import Plasma
+from motes.solver.plasma.profiles import field_formulas
 
 _NOTABLE_DRIFT = 0.1
 

@@ -13,7 +13,7 @@ from motes.deck.expression import Expression
 from motes.deck.schema import Deck, ExternalFields, InitialFields
 from motes.mesh.grid import Points
 from motes.particles.loading import Population, Profile
-from motes.solver.electromagnetic.units import Units
+from motes.solver.plasma.units import Units
 
 Values = NDArray[np.float64]
 

@@ -8,8 +8,8 @@ from motes.comm.balance import better_boxes, imbalance
 from motes.deck.schema import Deck
 from motes.mesh.domain import Domain
 from motes.particles.handover import hand_over
-from motes.solver.electromagnetic.plasma import Plasma
-from motes.solver.electromagnetic.restart import rough_counts
+from motes.solver.plasma.plasma import Plasma
+from motes.solver.plasma.restart import rough_counts
 from motes.storage.checkpoint import Checkpoint
 
 # A checkpoint's index is too coarse to show a smaller imbalance.

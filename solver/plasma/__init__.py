@@ -1,0 +1,1 @@
+"""What the electromagnetic and electrostatic models share."""
