@@ -12,14 +12,14 @@ from motes.deck.errors import InputError, Problem, closest
 from motes.deck.gravity import GravityDeck
 from motes.deck.kinds import describe_tree
 from motes.deck.overrides import apply_override, parse_override
-from motes.deck.schema import Deck
+from motes.deck.schema import Deck, ElectromagneticDeck
 from motes.deck.scope import Scope
 from motes.deck.section import as_mapping
 from motes.deck.source import DeckSource
 from motes.deck.yaml_text import read_yaml
 
 AnyDeck: TypeAlias = Deck | GravityDeck
-SCHEMAS: dict[str, type[AnyDeck]] = {"electromagnetic": Deck, "gravity": GravityDeck}
+SCHEMAS: dict[str, type[AnyDeck]] = {"electromagnetic": ElectromagneticDeck, "gravity": GravityDeck}
 
 
 def load_deck(source: DeckSource | Mapping[str, Any], overrides: Sequence[str] = ()) -> AnyDeck:
@@ -68,7 +68,7 @@ def _schema_of(document: Entry) -> type[AnyDeck]:
     written = as_mapping(document.tree())
     if written.get("model") is None:
         # The schema tells a missing key from a misspelt one.
-        return GravityDeck if "bodies" in written else Deck
+        return GravityDeck if "bodies" in written else ElectromagneticDeck
     try:
         model = MODEL.read(written["model"], Scope({}, ()))
     except Problem as problem:

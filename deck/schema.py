@@ -1,4 +1,4 @@
-"""The deck of the electromagnetic model. All values are in SI units."""
+"""The decks of the plasma models. All values are in SI units."""
 
 import math
 from pathlib import Path
@@ -24,6 +24,7 @@ from motes.deck.species import Species, Vector, check_names
 __all__ = [
     "Checkpoints",
     "Deck",
+    "ElectromagneticDeck",
     "ExternalFields",
     "Fields",
     "Grid",
@@ -84,6 +85,8 @@ class Fields(Section):
 
 
 class Deck(BaseDeck):
+    """What both plasma models have."""
+
     grid: Grid = key("The box and its cells.", required=True)
     time: Time = key("The length of the run and of its steps.", required=True)
     numerics: Numerics = key("The numerical method.", {})
@@ -136,10 +139,22 @@ class Deck(BaseDeck):
         return filled | {"output": with_snapshot_species(filled["output"], names)}
 
     def check(self, scope: Scope) -> None:
-        self._check_step()
         self._check_times()
         if self.output.snapshots:
             check_snapshot_species(self.output.snapshots.species, self.species, "species")
+
+    def _check_times(self) -> None:
+        times = {f"output.{name}.interval": schedule.interval for name, schedule in self.output if schedule}
+        for name, time in {"time.end": self.time.end, **times}.items():
+            if time is not None and time / self.dt > MAX_EXACT:
+                message = f"{time:.6g} s is more steps of {self.dt:.6g} s than can be counted"
+                raise Problem(message, *name.split("."))
+
+
+class ElectromagneticDeck(Deck):
+    def check(self, scope: Scope) -> None:
+        self._check_step()
+        super().check(scope)
 
     def _check_step(self) -> None:
         name = "cfl" if self.time.dt is None else "dt"
@@ -150,10 +165,3 @@ class Deck(BaseDeck):
             raise Problem(f"the step of {self.dt:.6g} s is above {limit} ({excess})", "time", name)
         if self.dt == 0:
             raise Problem("the step is too small for floating point", "time", name)
-
-    def _check_times(self) -> None:
-        times = {f"output.{name}.interval": schedule.interval for name, schedule in self.output if schedule}
-        for name, time in {"time.end": self.time.end, **times}.items():
-            if time is not None and time / self.dt > MAX_EXACT:
-                message = f"{time:.6g} s is more steps of {self.dt:.6g} s than can be counted"
-                raise Problem(message, *name.split("."))

@@ -11,9 +11,9 @@ from motes.deck.schema import Deck
 from motes.mesh.domain import Domain
 from motes.mesh.grid import Points
 from motes.mesh.yee import YeeFields, stagger
+from motes.solver.model import SimulationError
 from motes.solver.plasma.profiles import field_formulas, require_finite
 from motes.solver.plasma.units import Units
-from motes.solver.model import SimulationError
 
 
 @kernel()

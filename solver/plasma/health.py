@@ -9,8 +9,8 @@ import numpy as np
 
 from motes.comm.boxes import Box
 from motes.mesh.yee import COMPONENTS
-from motes.solver.plasma.plasma import Plasma
 from motes.solver.model import SimulationError
+from motes.solver.plasma.plasma import Plasma
 
 _ADVICE = "The run is unstable, or its fields are too strong for its time step and precision."
 

@@ -1,4 +1,4 @@
-"""An electromagnetic run on some number of ranks, before anything is allocated."""
+"""A plasma run on some number of ranks, before anything is allocated."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from motes.particles.container import bytes_per_slot, room_for
 from motes.particles.shapes import guards_for
 from motes.particles.tiles import tile_count
 from motes.particles.tuned_gpu import TRIAL_SLOTS
-from motes.solver.electromagnetic.model import Electromagnetic
+from motes.solver.plasma.model import PlasmaModel
 from motes.solver.plasma.profiles import field_formulas
 from motes.solver.plasma.survey import Survey
 from motes.solver.plasma.units import Units
@@ -43,7 +43,9 @@ def _by(numbers: tuple[int, ...]) -> str:
     return " × ".join(map(str, numbers))
 
 
-class ElectromagneticPlan:
+class PlasmaPlan:
+    model: type[PlasmaModel]
+
     def __init__(self, deck: Deck, rank_count: int) -> None:
         self._deck = deck
         self._grid = Grid(deck.grid.cells, deck.grid.lower, deck.grid.spacing)
@@ -175,7 +177,7 @@ class ElectromagneticPlan:
         saved = min(slots, TRIAL_SLOTS) * bytes_per_slot(self._grid.dimensions, self._real)
         return self.memory_bytes(rank) + round(max(8 * slots, saved + 3.0 * cells * self._real.itemsize))
 
-    def build(self, ranks: Communicator, device: Device, stages: Stages) -> Electromagnetic:
+    def build(self, ranks: Communicator, device: Device, stages: Stages) -> PlasmaModel:
         guards = guards_for(self._deck.numerics.shape)
         with ranks.together():
             try:
@@ -183,8 +185,4 @@ class ElectromagneticPlan:
             except Problem as problem:
                 raise self._deck.error("parallel.transport", str(problem)) from None
         domain = Domain(transports, self._grid, self._boxes, guards, self._real)
-        return Electromagnetic(self._deck, domain, self._units, stages)
-
-
-def plan(deck: Deck, rank_count: int) -> ElectromagneticPlan:
-    return ElectromagneticPlan(deck, rank_count)
+        return self.model(self._deck, domain, self._units, stages)
