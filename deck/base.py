@@ -17,9 +17,7 @@ MODEL = Choice(("electromagnetic", "electrostatic", "gravity", "gyrokinetic"))
 
 
 class BaseDeck(Section):
-    model: Annotated[str, MODEL] = key(
-        "The physics. This version has `electromagnetic` and `gravity`.", required=True
-    )
+    model: Annotated[str, MODEL] = key("The physics.", required=True)
     seed: Annotated[int, Whole(0, 2**64 - 1)] = key("Selects the random numbers.", "0")
     constants: dict[str, str] = key("Named values for use in formulas, in any order.", {})
     _document: Entry = PrivateAttr()

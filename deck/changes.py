@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from motes.deck.gravity import GravityDeck
 from motes.deck.load import AnyDeck
 from motes.deck.schema import Deck, Species
 from motes.deck.section import Section
 
 # A constant counts through the values that use it, and the tolerance only decides when to warn.
-_FREE_IN_GRAVITY = ("constants", "time.steps", "time.end", "output", "gravity.energy_tolerance")
+_FREE = ("constants", "time.steps", "time.end", "output", "numerics.kernel", "gravity.energy_tolerance")
 
 
 def physics_changes(old: AnyDeck, new: AnyDeck) -> list[str]:
@@ -16,10 +15,10 @@ def physics_changes(old: AnyDeck, new: AnyDeck) -> list[str]:
 
     Of two ways to say a thing, such as `size` and `upper`, the result names the one that `new` uses.
     """
-    if isinstance(old, GravityDeck) and isinstance(new, GravityDeck):
-        return list(_differences(old, new, ""))
-    if not isinstance(old, Deck) or not isinstance(new, Deck):
+    if old.model != new.model:
         return ["model"]
+    if not isinstance(old, Deck) or not isinstance(new, Deck):
+        return list(_differences(old, new, ""))
     before, after = _physics(old), _physics(new)
     changed = [key for key in after if key in before and before[key] != after[key]]
     spellings = _spellings(old, new)
@@ -27,7 +26,7 @@ def physics_changes(old: AnyDeck, new: AnyDeck) -> list[str]:
 
 
 def _differences(old: object, new: object, key: str) -> Iterator[str]:
-    if key in _FREE_IN_GRAVITY:
+    if key in _FREE:
         return
     before, after = _entries(old), _entries(new)
     if before is not None and after is not None and list(before) == list(after):

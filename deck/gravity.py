@@ -19,7 +19,7 @@ from motes.deck.section import OneOf, Section, as_mapping, key
 from motes.deck.species import Vector, check_names
 from motes.deck.unit_system import UNIT_SYSTEMS, UnitSystem
 
-__all__ = ["Gravity", "GravityDeck", "Group", "Tide", "UnitSystem"]
+__all__ = ["BodySnapshots", "Gravity", "GravityDeck", "Group", "Tide", "UnitSystem"]
 
 _UNITS = Choice(tuple(UNIT_SYSTEMS))
 

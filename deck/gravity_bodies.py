@@ -7,8 +7,8 @@ from typing import Annotated, ClassVar
 from motes.deck.dimensions import LENGTH, MASS, NUMBER, VELOCITY
 from motes.deck.document import Tree
 from motes.deck.errors import Problem, either
-from motes.deck.gravity_kinds import LARGEST, SMALLEST, BodyTable, FilePath, Measure, SolarMasses, Span
-from motes.deck.kinds import Choice, Quantity, Text, Whole
+from motes.deck.gravity_kinds import LARGEST, SMALLEST, BodyTable, Measure, SolarMasses, Span
+from motes.deck.kinds import Choice, FilePath, Quantity, Text, Whole
 from motes.deck.lists import Components, Selection
 from motes.deck.scope import Scope
 from motes.deck.section import OneOf, Section, key
@@ -172,8 +172,6 @@ class Group(Section):
     def check(self, scope: Scope) -> None:
         if self.virial_ratio and self.virial_ratio > LARGEST:
             raise Problem(f"must be at most {LARGEST:g}", "virial_ratio")
-        if self.file:
-            self._filled["file"] = str(self.file)
         if self.distribution or self.like:
             self._check_drawn(scope)
         if self.distribution:

@@ -1,8 +1,6 @@
 """The kinds of value that only gravity decks have."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from motes.deck import terms
@@ -147,17 +145,3 @@ class BodyTable(Kind):
 
     def describe(self) -> str:
         return "a list of rows [m, x, y, z, vx, vy, vz]"
-
-
-class FilePath(Kind):
-    """Read as an absolute path. The file is not opened, since a finished run is read without it."""
-
-    def read(self, tree: Tree, scope: Scope) -> Path:
-        text = self.text(tree)
-        if "\0" in text:
-            raise self.mismatch(tree)
-        # Unlike Path's, this function leaves the name of an unknown user as it is.
-        return (scope.folder / os.path.expanduser(text)).absolute()  # noqa: PTH111
-
-    def describe(self) -> str:
-        return "a path"

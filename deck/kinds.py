@@ -1,9 +1,11 @@
 """The kinds of value that a key may take. Each reads its text, checks it, and describes itself."""
 
 import math
+import os
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import GetCoreSchemaHandler
@@ -73,7 +75,7 @@ class Profile(Kind):
         allowed = self.variables(scope)
         for name in sorted(expression.variables.difference(allowed)):
             reason = f"it may vary only with {either(allowed)}" if allowed else "it must be constant"
-            if allowed and name in AXES:
+            if name in AXES and AXES[0] in allowed:
                 reason = f"the grid is {len(scope.axes)}D and has no {name} axis"
             raise Problem(f"{quote(text)} depends on {name}, but {reason}")
         value = expression.constant
@@ -221,3 +223,17 @@ class Text(Kind):
 
     def describe(self) -> str:
         return self.meaning
+
+
+class FilePath(Kind):
+    """Read as an absolute path. The file is not opened, since a finished run is read without it."""
+
+    def read(self, tree: Tree, scope: Scope) -> Path:
+        text = self.text(tree)
+        if "\0" in text:
+            raise self.mismatch(tree)
+        # Unlike Path's, this function leaves the name of an unknown user as it is.
+        return (scope.folder / os.path.expanduser(text)).absolute()  # noqa: PTH111
+
+    def describe(self) -> str:
+        return "a path"

@@ -87,7 +87,7 @@ class Selection(Kind):
         seen = set()
         for index, name in enumerate(names):
             if name in seen:
-                raise Problem(f"{quote(name)} is listed twice", index)
+                raise Problem(f"{quote(str(name))} is listed twice", index)
             seen.add(name)
         return names
 

@@ -10,6 +10,7 @@ from motes.deck.base import MODEL
 from motes.deck.document import Entry, from_python
 from motes.deck.errors import InputError, Problem, closest
 from motes.deck.gravity import GravityDeck
+from motes.deck.gyrokinetic import GyrokineticDeck
 from motes.deck.kinds import describe_tree
 from motes.deck.overrides import apply_override, parse_override
 from motes.deck.schema import Deck, ElectromagneticDeck
@@ -18,8 +19,12 @@ from motes.deck.section import as_mapping
 from motes.deck.source import DeckSource
 from motes.deck.yaml_text import read_yaml
 
-AnyDeck: TypeAlias = Deck | GravityDeck
-SCHEMAS: dict[str, type[AnyDeck]] = {"electromagnetic": ElectromagneticDeck, "gravity": GravityDeck}
+AnyDeck: TypeAlias = Deck | GravityDeck | GyrokineticDeck
+SCHEMAS: dict[str, type[AnyDeck]] = {
+    "electromagnetic": ElectromagneticDeck,
+    "gravity": GravityDeck,
+    "gyrokinetic": GyrokineticDeck,
+}
 
 
 def load_deck(source: DeckSource | Mapping[str, Any], overrides: Sequence[str] = ()) -> AnyDeck:
@@ -68,6 +73,8 @@ def _schema_of(document: Entry) -> type[AnyDeck]:
     written = as_mapping(document.tree())
     if written.get("model") is None:
         # The schema tells a missing key from a misspelt one.
+        if "equilibrium" in written:
+            return GyrokineticDeck
         return GravityDeck if "bodies" in written else ElectromagneticDeck
     try:
         model = MODEL.read(written["model"], Scope({}, ()))

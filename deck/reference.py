@@ -15,8 +15,9 @@ from motes.deck.yaml_text import write_yaml
 _INTRODUCTION = """\
 # Deck reference
 
-Every key of an [electromagnetic](#electromagnetic-decks) or a [gravity](#gravity-decks) deck, and every
-name that a formula may use. [Decks](decks.md) explains the language.
+Every key of an [electromagnetic](#electromagnetic-decks), a [gravity](#gravity-decks) or a
+[gyrokinetic](#gyrokinetic-decks) deck, and every name that a formula may use.
+[Decks](decks.md) explains the language.
 `make docs` writes this page from the schema, so edit the schema and not the page.
 """
 

@@ -40,7 +40,8 @@ class Scope:
         self.axes, self.units, self.folder = axes, units or HENON, folder
         self.used: set[str] = set()
         self.dimensionless: set[str] = set()  # the texts that were read as pure numbers
-        self._terms = BUILT_IN | (units.names if units else {})
+        pure = {name: Term(Variable(name), NUMBER) for name in axes}
+        self._terms = pure | BUILT_IN | (units.names if units else {})
         self._operations = 0
         self._taken = {*constants, *(name for name, term in self._terms.items() if term.constant is None)}
         try:

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Self, get_args, get_origin
 
 from pydantic import (
@@ -153,6 +154,8 @@ class Section(BaseModel):
                 tree[name] = value.to_tree()
             elif isinstance(value, dict):
                 tree[name] = {k: v.to_tree() if isinstance(v, Section) else v for k, v in value.items()}
+            elif isinstance(value, Path):
+                tree[name] = str(value)  # absolute, so that the deck may move
             elif value is not None:
                 tree[name] = self._filled[name]
         return tree

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from motes.deck.gravity import GravityDeck
 from motes.deck.schedule import ROUNDING, Schedule, first_step_at
-from motes.deck.schema import Deck
 from motes.solver.end import End, EndTime, LastStep, Moment
 
 if TYPE_CHECKING:
@@ -132,7 +132,7 @@ def _tidied(time: float) -> float:
 
 
 def clock_of(deck: AnyDeck) -> Clock:
-    if isinstance(deck, Deck):
+    if not isinstance(deck, GravityDeck):
         return FixedClock(deck.dt, LastStep(deck.last_step))
     schedules = (deck.output.history, deck.output.snapshots, deck.output.checkpoints)
     intervals = [each.interval for each in schedules if each is not None and each.interval is not None]

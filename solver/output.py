@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from motes import __version__
-from motes.deck.output import Snapshots
+from motes.deck.gravity import BodySnapshots
 from motes.solver.body_tables import BodyTables
 from motes.solver.clock import clock_of
 from motes.solver.end import Moment
@@ -92,7 +92,7 @@ class Output:
         job, model, wanted = self._job, self._assembly.model, self._wanted.snapshots
         assert wanted is not None
         with self._assembly.stages("snapshots"):
-            fields = wanted.fields if isinstance(wanted, Snapshots) else ()
+            fields = () if isinstance(wanted, BodySnapshots) else wanted.fields
             snapshot = model.snapshot(now.step, fields, wanted.species)
             write_snapshot(job.ranks, job.path, now.step, now.time, model.last_dt, snapshot)
 

@@ -61,7 +61,6 @@ def test_removing_what_is_absent_changes_nothing(load):
         ("grid.cells=[4, 4", "grid.cells: not valid YAML"),
         ("time.steps=null", "time.steps: give 'steps' or 'end'"),
         ("grid=null", "grid: this key is required"),
-        ("model=gyrokinetic", "model: the gyrokinetic model is not available"),
     ],
 )
 def test_bad_overrides(refusal, override, message):

@@ -124,7 +124,6 @@ def test_the_end_is_the_first_step_at_or_after_it(load):
         (("model", "Model"), "line 1: Model: unknown key; did you mean 'model'?"),
         (("constants", "constans"), "line 2: constans: unknown key; did you mean 'constants'?"),
         (("model: electromagnetic", "seed: 1"), "line 1: model: this key is required"),
-        (("electromagnetic", "gyrokinetic\nr: 1"), "line 1: model: the gyrokinetic model is not available"),
         (("    per_cell: 4\n", ""), f"line 11: {E}.per_cell: this key is required"),
         (("density: n0", "density: -n0"), f"line 13: {E}.density: must not be negative, but '-n0' is -1e+24"),
         (
