@@ -24,7 +24,7 @@ from motes.storage.foreign.columns import (
 )
 
 # Spreadsheets save an empty row as its delimiters, and DOS ends a file with Ctrl-Z.
-_BLANK = ' \t\n\f,;|"\x1a\N{NO-BREAK SPACE}\N{ZERO WIDTH NO-BREAK SPACE}'
+BLANK = ' \t\n\f,;|"\x1a\N{NO-BREAK SPACE}\N{ZERO WIDTH NO-BREAK SPACE}'
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]?(nan|inf|infinity)", re.IGNORECASE)
 _SUMMARY = re.compile(r'[\s,;|"]*(grand total|totals?|sum|mean|average)\b', re.IGNORECASE)
 _PLAIN = str.maketrans("dD,\N{MINUS SIGN}", "ee.-", "\x1a\N{ZERO WIDTH NO-BREAK SPACE}")
@@ -35,7 +35,7 @@ def text_encoding(head: bytes) -> str | None:
     return marked_encoding(head) or (None if b"\0" in head else "utf-8")
 
 
-def _number(field: str) -> float | None:
+def number_in(field: str) -> float | None:
     # Fortran drops the letter from an exponent of three digits.
     text = re.sub(r"(?<=\d)(?=[-+]\d{3}$)", "e", field.translate(_PLAIN).strip())
     return float(text) if _NUMBER.fullmatch(text) else None
@@ -56,7 +56,7 @@ class TextTable(BodyFile):
         if self._header and self._header.delimiter == "\t":
             by_tabs = len(split(row, "\t")) == len(self._header.columns)
             self._delimiter = "\t" if by_tabs else self._delimiter
-        self._find_columns(_trimmed(split(without_comment(row), self._delimiter)), comments)
+        self._find_columns(trimmed(split(without_comment(row), self._delimiter)), comments)
 
     def _error(self, line: int, message: object) -> InputError:
         return InputError(f"{self.path}, line {line}: {message}")
@@ -64,7 +64,7 @@ class TextTable(BodyFile):
     def _lines(self) -> Iterator[tuple[int, str]]:
         with self.path.open(encoding=self._encoding, errors="replace") as file:
             for line, text in enumerate(file, 1):
-                if text.strip(_BLANK):
+                if text.strip(BLANK):
                     yield line, text.rstrip("\n")
 
     def _preamble(self) -> tuple[int, str, list[Header]]:
@@ -75,7 +75,7 @@ class TextTable(BodyFile):
             try:
                 header = Header.read(line, text)
                 units = units_in(text)
-                numbers = sum(_number(field) is not None for field in split(text, delimiter_of(text)))
+                numbers = sum(number_in(field) is not None for field in split(text, delimiter_of(text)))
             except Problem as problem:
                 raise self._error(line, problem) from None
             if header.is_comment:
@@ -84,7 +84,7 @@ class TextTable(BodyFile):
                 self._header, title = header, None
             elif self._header and units is not None:
                 self.labels += tuple(units)
-            elif numbers > len(COLUMNS) // 2 or self._header or (numbers > 1 and _number(text.split()[0])):
+            elif numbers > len(COLUMNS) // 2 or self._header or (numbers > 1 and number_in(text.split()[0])):
                 if title is None:
                     return line, text, comments
                 break
@@ -157,7 +157,7 @@ class TextTable(BodyFile):
         # What looked like a comment may be part of a name.
         if len(whole := split(text, self._delimiter)) == self._width and self._header and self._delimiter:
             return whole
-        found = len(_trimmed(fields))
+        found = len(trimmed(fields))
         # Empty cells at the end of a row may be left out, or added.
         if max(self._places) < found <= self._width and self._delimiter and self._header:
             return fields
@@ -167,7 +167,7 @@ class TextTable(BodyFile):
         raise Problem(f"expected {expected}, but the row has {found}")
 
     def _value(self, line: int, name: str, field: str) -> float:
-        value = _number(field)
+        value = number_in(field)
         if value is None:
             raise Problem(
                 f"{name} is {quote(field)}, which is not a number" if field.strip() else f"{name} is empty"
@@ -187,7 +187,7 @@ class TextTable(BodyFile):
         return f"{self.path}, line {line}"
 
 
-def _trimmed(fields: list[str]) -> list[str]:
+def trimmed(fields: list[str]) -> list[str]:
     end = len(fields)
     while end and not fields[end - 1].strip():
         end -= 1

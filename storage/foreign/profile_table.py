@@ -1,0 +1,126 @@
+"""Text tables of density and temperatures against r."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from motes.deck.errors import Problem, either, quote
+from motes.deck.expression import Array
+from motes.storage.foreign.columns import is_comment_line, split, without_comment
+from motes.storage.foreign.table import BLANK, number_in, trimmed
+from motes.storage.foreign.text import read_text
+
+NAMES = ("r", "density", "ion_temperature", "electron_temperature")
+
+_NEEDED = 3
+_FEWEST_ROWS = 4
+_SPELLINGS = {
+    spelling: column
+    for column, spellings in enumerate(
+        ("r r/a radius", "density n ni", "iontemperature ti", "electrontemperature te")
+    )
+    for spelling in spellings.split()
+}
+_UNIT = re.compile(r"\s*(\[[^\]]*\]|\([^)]*\))")
+
+
+def read_profiles(path: Path) -> Array:
+    """The columns `NAMES` as rows, with r rising. The last is there only if the file has it."""
+    lines = [(at, line) for at, line in enumerate(read_text(path).splitlines(), 1) if line.strip(BLANK)]
+    first = next((at for at, (_, line) in enumerate(lines) if _is_row(line)), None)
+    if first is None:
+        raise Problem(f"the file has no row of numbers; it needs the columns {', '.join(NAMES[:_NEEDED])}")
+    delimiter = _delimiter(lines[first][1])
+    width = len(_fields(lines[first][1], delimiter))
+    header, places = _columns(lines[:first], delimiter, width)
+    below = lines[lines.index(header) + 1 :] if header else lines
+    rows = [
+        (at, line) for at, line in below if not is_comment_line(line) and (not header or line != header[1])
+    ]
+    marks: set[str] = set()
+    table = np.array([_row(at, _fields(line, delimiter), places, width, marks) for at, line in rows])
+    if len(table) < _FEWEST_ROWS:
+        raise Problem(f"the table needs {_FEWEST_ROWS} rows or more, but has {len(table)}")
+    order = np.argsort(table[:, 0], kind="stable")
+    if len(twice := np.flatnonzero(np.diff(table[order, 0]) == 0)):
+        one, other = order[twice[0] : twice[0] + 2]
+        raise Problem(f"lines {rows[one][0]} and {rows[other][0]} both have r = {table[one, 0]:g}")
+    return table[order].T
+
+
+def _delimiter(row: str) -> str | None:
+    """None for white space."""
+    bare = re.sub(r'"[^"]*"', "0", without_comment(row)).strip()
+    for mark in ";|\t":
+        if bare.count(mark) >= _NEEDED - 1 and not (mark == "\t" and " " in bare):
+            return mark
+    words = bare.split()
+    has_decimal_commas = len(words) >= _NEEDED and not any("," in (word[0], word[-1]) for word in words)
+    return "," if "," in bare and not has_decimal_commas else None
+
+
+def _fields(line: str, delimiter: str | None) -> list[str]:
+    return trimmed(split(without_comment(line), delimiter))
+
+
+def _is_row(line: str) -> bool:
+    return sum(number_in(field) is not None for field in _fields(line, _delimiter(line))) >= 2
+
+
+def _columns(
+    above: list[tuple[int, str]], delimiter: str | None, width: int
+) -> tuple[tuple[int, str] | None, list[int]]:
+    """The line that names the columns, if one does, and the field of each of `NAMES`."""
+    for at, line in reversed(above):
+        text = re.sub(r"^[\s#%!/]+([A-Za-z ]+:)?", "", line) if is_comment_line(line) else line
+        text = _UNIT.sub(lambda unit: re.sub(r"[\s,;]", "", unit[1]), text)
+        names = _fields(text, delimiter if delimiter and delimiter in text else None)
+        columns = [_SPELLINGS.get(re.sub(r"[\s_',-]", "", _UNIT.sub("", name)).lower()) for name in names]
+        known = [column for column in columns if column is not None]
+        if len(known) < 2 and is_comment_line(line):
+            continue
+        if missing := [name for column, name in enumerate(NAMES[:_NEEDED]) if column not in known]:
+            raise Problem(f"line {at}: the header {quote(line)} names no column {either(missing)}")
+        if twice := [name for column, name in enumerate(NAMES) if known.count(column) > 1]:
+            raise Problem(f"line {at}: the header has two columns for {twice[0]}")
+        if len(columns) != width:
+            raise Problem(
+                f"line {at}: the header names {len(columns)} columns, but the first row has {width}"
+            )
+        places = [columns.index(column) for column in sorted(known)]
+        if len(units := {unit for place in places[2:] for unit in _units(names[place])}) > 1:
+            raise Problem(
+                f"line {at}: the temperatures must share a unit, but are in {' and '.join(sorted(units))}"
+            )
+        return (at, line), places
+    if width > len(NAMES) or width < _NEEDED:
+        raise Problem(
+            f"the table has {width} columns and no header; name them in a line such as '{' '.join(NAMES)}'"
+        )
+    return None, list(range(width))
+
+
+def _units(name: str) -> list[str]:
+    return [unit[1:-1].lower() for unit in _UNIT.findall(name)]
+
+
+def _row(line: int, fields: list[str], places: list[int], width: int, marks: set[str]) -> list[float]:
+    if len(fields) != width:
+        raise Problem(f"line {line}: expected {width} values, but the row has {len(fields)}")
+    values = []
+    for name, place in zip(NAMES, places, strict=False):
+        value, given = number_in(fields[place]), f"line {line}: {name} is {quote(fields[place])}"
+        if value is None or not np.isfinite(value):
+            raise Problem(f"{given}, which is not a finite number")
+        if value < 0 or (value == 0 and name != "r"):
+            raise Problem(f"{given}, but must be {'0 or more' if name == 'r' else 'positive'}")
+        marks |= set(fields[place]) & set(".,")
+        if len(marks) > 1:
+            raise Problem(
+                f"{given}, so the table has both '.' and ','; use one, and no separator of thousands"
+            )
+        values.append(value)
+    return values
