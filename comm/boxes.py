@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Index = tuple[int, ...]
+_OUT_OF_REACH = 1 << 40
 
 
 @dataclass(frozen=True)
@@ -98,8 +99,11 @@ class Boxes:
 
 
 def meetings(box: Box, others: Boxes, period: Index) -> Iterator[tuple[int, Index]]:
-    """Each (number, shift) for which `others[number].shifted(shift)` overlaps the box, in sorted order."""
-    lower, upper = others.lower, others.upper
+    """Each (number, shift) for which `others[number].shifted(shift)` overlaps the box, in sorted order.
+
+    Along an axis whose period is 0 there are no images.
+    """
+    lower, upper, period = others.lower, others.upper, tuple(length or _OUT_OF_REACH for length in period)
     first, stop = (box.lower - upper) // period + 1, -((lower - box.upper) // period)
     for number in np.flatnonzero(((first < stop) & (lower < upper)).all(axis=1) & (box.size > 0)):
         for images in itertools.product(*map(range, first[number], stop[number])):

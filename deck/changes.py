@@ -49,7 +49,7 @@ def _physics(deck: Deck) -> dict[str, object]:
         "grid.cells": deck.grid.cells,
         "grid.lower": deck.grid.lower,
         "grid.upper": deck.grid.upper,
-        "grid.boundaries": deck.grid.boundaries,
+        "grid.boundaries": deck.grid.walls,
         "time.dt": deck.dt,
         # Order counts: it keys the random numbers and orders the sums of currents.
         "species": list(deck.species),

@@ -4,48 +4,15 @@ import math
 from typing import Annotated
 
 from motes.deck.dimensions import LENGTH
-from motes.deck.document import Tree
-from motes.deck.errors import Problem, either
-from motes.deck.kinds import Choice, Kind, Quantity, Whole
-from motes.deck.lists import Axes, PerAxis, read_part
+from motes.deck.errors import Problem
+from motes.deck.kinds import Quantity, Whole
+from motes.deck.lists import Axes, PerAxis
 from motes.deck.scope import Scope
 from motes.deck.section import OneOf, Section, key
+from motes.deck.walls import Boundaries, Walls
 
 MAX_CELLS_PER_AXIS = 2**31 - 1
-_WALL = Choice(("periodic",))
-
-
-class _Walls(Kind):
-    """The lower and upper wall of one axis."""
-
-    def read(self, tree: Tree, scope: Scope) -> tuple[str, str]:
-        if not isinstance(tree, list):
-            return (_WALL.read(tree, scope),) * 2
-        if len(tree) != 2:
-            raise self.mismatch(tree)
-        return read_part(_WALL, tree[0], scope, 0), read_part(_WALL, tree[1], scope, 1)
-
-    def describe(self) -> str:
-        return "one kind or a pair [lower, upper]"
-
-
-class _Boundaries(Kind):
-    def read(self, tree: Tree, scope: Scope) -> tuple[tuple[str, str], ...]:
-        if isinstance(tree, list):
-            return tuple(PerAxis(_Walls()).read(tree, scope))
-        if not isinstance(tree, dict):
-            return (_Walls().read(tree, scope),) * len(scope.axes)
-        for axis in tree:
-            if axis not in scope.axes:
-                raise Problem(
-                    f"not an axis of the {len(scope.axes)}D grid; expected {either(scope.axes)}", axis
-                )
-        return tuple(read_part(_Walls(), tree.get(axis, "periodic"), scope, axis) for axis in scope.axes)
-
-    def describe(self) -> str:
-        return (
-            f"{_WALL.describe()} for all walls, or per axis (a list, or keys x, y, z) {_Walls().describe()}"
-        )
+_FEWEST_BETWEEN_WALLS = 4  # so that the image of a guard lies within the box
 
 
 class Grid(Section):
@@ -63,9 +30,13 @@ class Grid(Section):
     given_upper: Annotated[tuple[float, ...] | None, PerAxis(Quantity(LENGTH))] = key(
         "The upper corner of the box.", name="upper"
     )
-    boundaries: Annotated[tuple[tuple[str, str], ...], _Boundaries()] = key(
-        "The kind of each wall.", "periodic"
+    walls: Annotated[Walls, Boundaries()] = key(
+        "What each [wall](walls.md) does to fields and particles.", "periodic", name="boundaries"
     )
+
+    @property
+    def periodic(self) -> tuple[bool, ...]:
+        return tuple(lower.kind == "periodic" for lower, _ in self.walls)
 
     @property
     def lower(self) -> tuple[float, ...]:
@@ -92,3 +63,7 @@ class Grid(Section):
             # Volumes and their reciprocals must be finite, and neighbouring nodes distinct.
             if not 1e-90 < spacing < 1e90 or spacing < 4 * math.ulp(max(abs(lower), abs(upper))):
                 raise Problem(f"cells of {spacing:.6g} m are beyond floating point at this place", name, axis)
+            if not self.periodic[axis] and self.cells[axis] < _FEWEST_BETWEEN_WALLS:
+                raise Problem(
+                    f"an axis with walls needs at least {_FEWEST_BETWEEN_WALLS} cells", "cells", axis
+                )

@@ -20,6 +20,7 @@ from motes.deck.schedule import Schedule, first_step_at
 from motes.deck.scope import AXES, Scope
 from motes.deck.section import OneOf, Section, as_mapping, key
 from motes.deck.species import Species, Vector, check_names
+from motes.deck.walls import check_walls
 
 __all__ = [
     "Checkpoints",
@@ -140,6 +141,7 @@ class Deck(BaseDeck):
 
     def check(self, scope: Scope) -> None:
         self._check_times()
+        check_walls(self.grid.walls, self.model, self.species)
         if self.output.snapshots:
             check_snapshot_species(self.output.snapshots.species, self.species, "species")
 

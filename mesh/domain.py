@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from types import EllipsisType
 from typing import Any, NamedTuple
 
@@ -51,6 +52,12 @@ class Domain:
         """A view without the guards."""
         return array[self._own]
 
+    def part(self, array: Array, box: Box) -> Array:
+        """A view of those own cells that lie in a box. It may be empty."""
+        shared = self.box & box
+        where = shared.slices_in(self.padded) if shared.size else (slice(0),) * self.grid.dimensions
+        return array[(..., *where)]
+
     def lattice(self, box: Box) -> Lattice:
         """The cells of a box, as indices into the first component."""
         strides = self.layout.strides[: self.grid.dimensions]
@@ -70,25 +77,39 @@ class Domain:
     def halo_copy(self, array: Array) -> Transfer:
         """Fills the guards from the cells' owners."""
         sides = self.own_side(array), self._padded_side(array)
-        return Transfer(self.transports, *sides, self.grid.cells, add=False)
+        return Transfer(self.transports, *sides, self.grid.period, add=False)
 
     def halo_add(self, array: Array) -> Transfer:
         """Adds what was deposited in the guards to the cells' owners."""
         sides = self._padded_side(array), self.own_side(array)
-        return Transfer(self.transports, *sides, self.grid.cells, add=True)
+        return Transfer(self.transports, *sides, self.grid.period, add=True)
 
     def transfer(self, array: Array, other: Domain, target: Array) -> Transfer:
         """Copies the own cells to an array of another decomposition."""
         sides = self.own_side(array), other.own_side(target)
-        return Transfer(self.transports, *sides, self.grid.cells, add=False)
+        return Transfer(self.transports, *sides, self.grid.period, add=False)
 
-    def largest(self, array: Array) -> float:
-        """The largest magnitude in this rank's own cells; infinite if any is not a number."""
+    def largest(self, array: Array, box: Box | None = None) -> float:
+        """The largest magnitude in the own cells, or in those of a box; infinite if any is not a number."""
+        values = self.part(array, box or self.box)
         # A component at a time, for memory's sake; and CuPy reduces fast only what is contiguous.
-        found = float(np.max([float(np.abs(component).max()) for component in self.own(array)]))
+        found = float(np.max([float(np.abs(each).max()) for each in values])) if values.size else 0.0
         return math.inf if math.isnan(found) else found
 
-    def sum_of_squares(self, array: Array) -> float:
-        """Over this rank's own cells, in double precision."""
+    def integral(self, component: Array, stagger: Sequence[float], *, squared: bool = False) -> float:
+        """This rank's share of the sum between the walls, in which a point on a wall counts half."""
+        box = self.box & self.grid.inside(stagger, on_walls=True)
+        if not box.size:
+            return 0.0
+        part, walls = self.part(component, box), self.grid.interior
         with np.errstate(over="ignore"):
-            return sum(float(np.square(component, dtype=np.float64).sum()) for component in self.own(array))
+            values = np.square(part, dtype=np.float64) if squared else part.astype(np.float64)
+            for axis, wraps in enumerate(self.grid.periodic):
+                for node in () if wraps or stagger[axis] else (walls.lower[axis], walls.upper[axis]):
+                    if box.lower[axis] <= node < box.upper[axis]:
+                        values[box.cut(axis, node, node + 1).slices_in(box)] *= 0.5
+            return float(values.sum())
+
+    def sum_of_squares(self, array: Array, staggers: Sequence[Sequence[float]]) -> float:
+        pairs = zip(array, staggers, strict=True)
+        return sum(self.integral(component, stagger, squared=True) for component, stagger in pairs)

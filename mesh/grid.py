@@ -4,23 +4,84 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from motes.comm.boxes import Box
+from motes.comm.boxes import Box, Index
+from motes.deck.grid import Grid as StatedGrid
 
 AXES = "xyz"
 Points = dict[str, NDArray[np.float64]]  # coordinates by axis name, which broadcast together
 
 
+class Edge(NamedTuple):
+    """A wall, as the mesh sees it."""
+
+    image: int  # the sign of a charge's image, or 0 if the wall is no mirror
+    margin: int  # cells beyond it
+
+
+_MIRRORS = {"conductor": Edge(-1, 0), "insulating": Edge(1, 0)}
+
+
 @dataclass(frozen=True)
 class Grid:
-    """Periodic, with node i at the lower corner of cell i."""
+    """All the cells that are stored, with node i at the lower corner of cell i.
+
+    Between walls there are more than the deck states: a margin beyond each wall that is no mirror, and one
+    last cell, for the sake of its node. Ranks own these cells as they do any other.
+    """
 
     cells: tuple[int, ...]
-    lower: tuple[float, ...]
+    lower: tuple[float, ...]  # of node 0
     spacing: tuple[float, ...]
+    edges: tuple[tuple[Edge, Edge] | None, ...] = (None, None, None)  # None along a periodic axis
+
+    @classmethod
+    def of(cls, stated: StatedGrid, margin: int) -> Grid:
+        """`margin` is the number of cells beyond an absorbing or an open wall."""
+        cells, lower, edges = list(stated.cells), list(stated.lower), list(cls.edges)
+        for axis, walls in enumerate(stated.walls):
+            if not stated.periodic[axis]:
+                below, above = (_MIRRORS.get(wall.kind, Edge(0, margin)) for wall in walls)
+                cells[axis] += below.margin + above.margin + 1
+                lower[axis] -= below.margin * stated.spacing[axis]
+                edges[axis] = below, above
+        return cls(tuple(cells), tuple(lower), stated.spacing, tuple(edges))
+
+    @property
+    def periodic(self) -> tuple[bool, ...]:
+        return tuple(pair is None for pair in self.edges[: self.dimensions])
+
+    @property
+    def period(self) -> Index:
+        """As transfers take it: 0 between walls."""
+        return tuple(cells * wraps for cells, wraps in zip(self.cells, self.periodic, strict=True))
+
+    @property
+    def images(self) -> list[tuple[int, int]]:
+        """By axis and side."""
+        return [(pair[0].image, pair[1].image) if pair else (0, 0) for pair in self.edges[: self.dimensions]]
+
+    @cached_property
+    def interior(self) -> Box:
+        """The deck's cells, which hold the particles. The walls lie on the nodes `lower` and `upper`."""
+        box = self.box
+        for axis, pair in enumerate(self.edges):
+            if pair:
+                box = box.cut(axis, pair[0].margin, self.cells[axis] - 1 - pair[1].margin)
+        return box
+
+    def inside(self, stagger: Sequence[float], *, on_walls: bool) -> Box:
+        """The points of a component that lie between the walls, with or without those that lie on one."""
+        box = self.interior
+        for axis, wraps in enumerate(self.periodic):
+            if not wraps and not stagger[axis]:
+                box = box.cut(axis, box.lower[axis] + (not on_walls), box.upper[axis] + on_walls)
+        return box
 
     @property
     def dimensions(self) -> int:

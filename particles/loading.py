@@ -19,7 +19,6 @@ from motes.particles.juttner import boosted, stretch_table, thermal_momentum
 from motes.particles.migration import Migration
 from motes.particles.parcel import NOWHERE, Records, cell_at, real_at, species_at
 from motes.particles.sampling import normal_quantile, normal_table, radical_inverse, stream_key, uniform
-from motes.particles.tiles import Tiles
 
 LOADINGS = ("random", "quiet", "regular")
 _RANDOM, _QUIET = 0, 1
@@ -55,6 +54,10 @@ class _Draw(NamedTuple):
     per_cell: int
     per_line: int  # of cells along the last axis
     lattice: Index
+    lower: Index  # of the cells to fill
+    shape: Index
+    first_cell: Index  # ids count the cells of the deck's box
+    cells: Index
     position_keys: Index
     momentum_keys: Index
     quiet_key: int
@@ -77,20 +80,20 @@ def _offset(axis: int, member: int, identity: int, draw: _Draw) -> Number:
 
 
 @kernel(grain=4096)
-def _scatter(number: int, _: Flat, records: Records, tiles: Tiles, draw: _Draw) -> None:
+def _scatter(number: int, _: Flat, records: Records, draw: _Draw) -> None:
     """`number` counts the particles of this rank's cells. The unused array asks for double precision."""
     index, rest = number % CHUNK, number // draw.per_cell
     identity = member = number - rest * draw.per_cell
     stride = draw.per_cell
-    for axis in range(len(tiles.lower) - 1, -1, -1):
-        cells = tiles.upper[axis] - tiles.lower[axis]
+    for axis in range(len(draw.lower) - 1, -1, -1):
+        cells = draw.shape[axis]
         outer = rest // cells if axis else 0
-        cell, rest = tiles.lower[axis] + rest - outer * cells, outer
+        cell, rest = draw.lower[axis] + rest - outer * cells, outer
         records.integers[cell_at(records, index) + axis] = cell
-        identity, stride = identity + cell * stride, stride * tiles.period[axis]
+        identity, stride = identity + (cell - draw.first_cell[axis]) * stride, stride * draw.cells[axis]
     records.words[index * records.size] = identity
     records.integers[species_at(records, index)] = draw.species
-    for axis in range(len(tiles.lower)):
+    for axis in range(len(draw.lower)):
         offset = at_most(_offset(axis, member, identity, draw), draw.last_offset)
         records.reals[real_at(records, index) + OFFSET + axis] = offset
 
@@ -132,12 +135,18 @@ class _Loader:
         self._migration, self._species, self._population = migration, species, population
         self._domain = domain = migration.tiling.domain
         seed, name, dimensions = population.seed, population.name, domain.grid.dimensions
+        interior = domain.grid.interior
+        self._box = domain.box & interior
         draw = _Draw(
             species,
             LOADINGS.index(population.loading),
             population.per_cell,
-            population.per_cell * domain.grid.cells[-1],
+            population.per_cell * interior.shape[-1],
             population.lattice or (1,) * dimensions,
+            self._box.lower,
+            self._box.shape,
+            interior.lower,
+            interior.shape,
             tuple(stream_key(seed, name, "position", axis) for axis in range(dimensions)),
             tuple(stream_key(seed, name, "momentum", row) for row in range(4)),
             stream_key(seed, name, "quiet"),
@@ -150,7 +159,7 @@ class _Loader:
         for rows, profile in [(self._weights, population.weight), *self._motion]:
             if not callable(profile):
                 rows[...] = device.upload(np.asarray(profile)[..., None])
-        self._scatter = device.bind(_scatter, self._table, records, migration.tiling.tiles, draw)
+        self._scatter = device.bind(_scatter, self._table, records, draw)
         self._draw_chances = device.bind(
             _draw_chances, self._table, records, draw, device.upload(normal_table())
         )
@@ -164,7 +173,7 @@ class _Loader:
 
     def _chunks(self) -> Iterator[int]:
         """Fill the inbox with positions and the table with weights. Records of no weight are marked."""
-        total, weight = self._domain.box.size * self._population.per_cell, self._population.weight
+        total, weight = self._box.size * self._population.per_cell, self._population.weight
         self._migration.reserve_inbox(min(CHUNK, total))
         for first in range(0, total, CHUNK):
             self._scatter(count := min(CHUNK, total - first), first)
@@ -181,7 +190,7 @@ class _Loader:
         if callable(self._population.weight):
             self._migration.make_room(self._species, self._chunks())
         else:
-            counts = self._migration.tiling.extent.prod(axis=0) * self._population.per_cell
+            counts = self._migration.tiling.cells_in(self._box) * self._population.per_cell
             self._migration.species[self._species].make_room(self._domain.device.upload(counts))
 
     def _vary(

@@ -49,7 +49,7 @@ def _partners(source: Tiling, target: Tiling) -> list[int]:
     pairs = (
         [(old.box.grown(1), old.boxes)] if source is target else [(old.box, new.boxes), (new.box, old.boxes)]
     )
-    return sorted({rank for pair in pairs for rank, _ in meetings(*pair, old.grid.cells)} - {old.ranks.rank})
+    return sorted({rank for pair in pairs for rank, _ in meetings(*pair, old.grid.period)} - {old.ranks.rank})
 
 
 class Migration:

@@ -54,7 +54,7 @@ class Tiles(NamedTuple):
     strides: Index  # of the tiles' numbers
     lower: Index  # of the rank's box
     upper: Index
-    period: Index
+    period: Index  # 0 between walls
 
 
 @formula
@@ -96,13 +96,21 @@ class Tiling:
             tuple(math.prod(counts[axis + 1 :]) for axis in range(self.dimensions)),
             box.lower,
             box.upper,
-            domain.grid.cells,
+            domain.grid.period,
         )
 
     def bounds(self, tiles: slice) -> Box:
         """The least box that holds some tiles."""
         lower, upper = self.origin[:, tiles].min(axis=1), (self.origin + self.extent)[:, tiles].max(axis=1)
         return Box(tuple(lower.tolist()), tuple(upper.tolist())).shifted(self.domain.box.lower)
+
+    def cells_in(self, box: Box) -> NDArray[np.int64]:
+        """How many cells each tile has in a box."""
+        first = self.origin + np.array(self.domain.box.lower)[:, None]
+        lower, upper = (np.array(corner)[:, None] for corner in (box.lower, box.upper))
+        return np.array(
+            (np.minimum(first + self.extent, upper) - np.maximum(first, lower)).clip(0).prod(axis=0)
+        )
 
     def sum_by_tile(self, values: NDArray[Any]) -> NDArray[Any]:
         """From a value for each cell of the box."""

@@ -63,6 +63,7 @@ def rebalanced(old: Plasma) -> Plasma:
     new = Plasma(old.deck, domain.with_boxes(boxes), old.units)
     for source, target in zip(old.lasting_meshes, new.lasting_meshes, strict=True):
         domain.transfer(source, new.domain, target)()
+    new.ledger.restore(old.ledger.state())
     new.fields.share_all()
     hand_over(old.census, new.census, in_cells)
     new.bind_particles()

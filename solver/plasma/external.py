@@ -30,7 +30,7 @@ class _Component:
         self._points = grid.points(domain.padded, stagger(number, grid.dimensions))
         # A formula such as sqrt(x) ends at the wall; beyond it, take the value on the wall.
         # The ranks decide as one, or the field at the other walls would depend on their number.
-        walls = grid.at([0.0] * grid.dimensions), grid.at(grid.cells)
+        walls = grid.at(grid.interior.lower), grid.at(grid.interior.upper)
         for axis, given in self._points.items():
             if domain.ranks.max(int(not self._is_finite(self._points))):
                 self._points[axis] = given.clip(walls[0][axis], walls[1][axis])

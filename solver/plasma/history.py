@@ -7,6 +7,7 @@ import math
 from scipy import constants as si
 
 from motes.deck.schema import Deck
+from motes.mesh.yee import STAGGERED
 from motes.solver.plasma.health import check_fields
 from motes.solver.plasma.plasma import Plasma
 from motes.solver.plasma.profiles import field_formulas
@@ -38,14 +39,18 @@ class EnergyWatch:
 
 def history(plasma: Plasma, step: int) -> dict[str, float]:
     domain, fields, units, names = plasma.domain, plasma.fields, plasma.units, list(plasma.species)
-    squares = [domain.sum_of_squares(field) for field in (fields.electric, fields.magnetic)]
+    squares = [
+        domain.sum_of_squares(fields.electric, STAGGERED[:3]),
+        domain.sum_of_squares(fields.magnetic, STAGGERED[3:]),
+    ]
     moments = plasma.measure(step)
     if not math.isfinite(sum(squares) + sum(moments.kinetic)):
         check_fields(plasma)
     fields.subtract_divergence(fields.electric, plasma.charge)
     counts = [species.particles.count for species in plasma.species.values()]
     electric, magnetic, *totals = domain.ranks.sum([*squares, *moments.kinetic, *counts]).tolist()
-    residual, scale = domain.ranks.max([domain.largest(plasma.charge), moments.largest_density]).tolist()
+    residual = domain.largest(plasma.charge, domain.grid.inside((0, 0, 0), on_walls=False))
+    residual, scale = domain.ranks.max([residual, moments.largest_density]).tolist()
     if not scale:
         scale = float(domain.ranks.max(domain.largest(fields.electric))) * max(fields.courant)
     kinetic = {
@@ -63,4 +68,5 @@ def history(plasma: Plasma, step: int) -> dict[str, float]:
         "gauss_error": residual / scale if scale else 0.0,
         **{f"{name}_count": int(count) for name, count in zip(names, totals[len(names) :], strict=True)},
         **{f"{name}_kinetic_energy": energy for name, energy in kinetic.items()},
+        **plasma.ledger.totals(),
     }

@@ -48,7 +48,7 @@ class PlasmaPlan:
 
     def __init__(self, deck: Deck, rank_count: int) -> None:
         self._deck = deck
-        self._grid = Grid(deck.grid.cells, deck.grid.lower, deck.grid.spacing)
+        self._grid = Grid.of(deck.grid, self._margin)
         self._units = Units(deck.dt, deck.grid.spacing)
         self._real = np.dtype(np.float32 if deck.numerics.precision == "single" else np.float64)
         self._check_size(rank_count)
@@ -57,6 +57,11 @@ class PlasmaPlan:
         self.warnings = self._survey.warnings()
         patchy = any(0 < self._survey.occupancy(name) < 1 for name in deck.species)
         self._follows_plasma = bool(patchy and deck.parallel.balance.every and rank_count > 1)
+
+    @property
+    def _margin(self) -> int:
+        """The cells beyond a wall that is no mirror: at least those that a particle can touch."""
+        return guards_for(self._deck.numerics.shape)
 
     def _check_size(self, rank_count: int) -> None:
         deck, box = self._deck, self._grid.box
@@ -72,7 +77,8 @@ class PlasmaPlan:
             raise deck.error("grid", f"gives a time step of {deck.dt:.3g} s; check the unit of its size")
 
     def _particles(self, name: str) -> float:
-        return self._grid.box.size * self._deck.species[name].per_cell_count * self._survey.occupancy(name)
+        cells = self._grid.interior.size
+        return cells * self._deck.species[name].per_cell_count * self._survey.occupancy(name)
 
     def _all_particles(self) -> float:
         return sum(map(self._particles, self._deck.species))
@@ -82,7 +88,7 @@ class PlasmaPlan:
         deck, survey, numerics = self._deck, self._survey, self._deck.numerics
         spacing, widest = " × ".join(f"{step:.4g}" for step in self._grid.spacing), max(self._grid.spacing)
         facts = [
-            ("grid", f"{_by(self._grid.cells)} periodic cells of {spacing} m"),
+            ("grid", f"{_by(deck.grid.cells)} {'periodic ' * all(deck.grid.periodic)}cells of {spacing} m"),
             ("time step", f"{deck.dt:.4g} s, {deck.dt / deck.courant_limit:.3g} of the Courant limit"),
             (
                 "method",
@@ -111,7 +117,7 @@ class PlasmaPlan:
 
     @property
     def snapshot_bytes(self) -> int:
-        wanted, box = self._deck.output.snapshots, self._grid.box
+        wanted, box = self._deck.output.snapshots, self._grid.interior
         if wanted is None:
             return 0
         components = sum(1 if name == "rho" else 3 for name in wanted.fields)

@@ -16,6 +16,7 @@ from motes.particles.migration import Migration
 from motes.particles.pushers import PUSHERS
 from motes.particles.species import Motion, Scheme, Species
 from motes.particles.tiles import Tiling
+from motes.solver.ledger import Ledger
 from motes.solver.plasma.external import FeltFields
 from motes.solver.plasma.units import Units
 
@@ -30,6 +31,7 @@ class Moments(NamedTuple):
 class Plasma:
     def __init__(self, deck: Deck, domain: Domain, units: Units) -> None:
         self.deck, self.domain, self.units = deck, domain, units
+        self.ledger = Ledger(domain.ranks)
         self.fields = YeeFields(domain, units.courant)
         self.felt = FeltFields(deck, self.fields, units)
         self.background = domain.zeros(1)  # filtered, as the rest of the charge is

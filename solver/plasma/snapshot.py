@@ -22,14 +22,16 @@ from motes.storage.records import MeshComponent, MeshRecord, Methods, Snapshot, 
 
 
 def _component(plasma: Plasma, array: Array, unit: float, place: tuple[float, ...]) -> MeshComponent:
-    domain = plasma.domain
+    domain, interior = plasma.domain, plasma.domain.grid.interior
     # In SI, the current of a dense plasma or the field of a thin one may not fit in single precision.
     dtype = domain.real if 1e-15 < unit < 1e30 else np.dtype(np.float64)
 
     def values() -> NDArray[Any]:
-        return domain.device.download(np.multiply(domain.own(array), unit, dtype=dtype))
+        return domain.device.download(np.multiply(domain.part(array, interior), unit, dtype=dtype))
 
-    return MeshComponent(BoxPart(dtype, domain.grid.cells, domain.box.lower, values), place)
+    shared = domain.box & interior
+    start = np.subtract(shared.lower, interior.lower) * bool(shared.size)
+    return MeshComponent(BoxPart(dtype, interior.shape, tuple(start.tolist()), values), place)
 
 
 def _mesh(plasma: Plasma, name: str) -> MeshRecord:
@@ -53,7 +55,7 @@ def _mesh(plasma: Plasma, name: str) -> MeshRecord:
 def _position(grid: Grid, axis: int, block: Block) -> NDArray[np.float64]:
     cells = block.cell(axis) + block.real(OFFSET + axis).astype(np.float64)
     # Rounding must not put a particle on the upper wall, which belongs to the other side.
-    wall = grid.coordinate(axis, grid.cells[axis])
+    wall = grid.coordinate(axis, grid.interior.upper[axis])
     return np.minimum(grid.coordinate(axis, cells), np.nextafter(wall, -np.inf))
 
 
@@ -88,7 +90,7 @@ def snapshot(plasma: Plasma, step: int, fields: Sequence[str], species: Sequence
     grid, box, numerics = plasma.domain.grid, plasma.domain.box, plasma.deck.numerics
     lower, upper = (tuple(map(float, grid.at(corner).values())) for corner in (box.lower, box.upper))
     return Snapshot(
-        grid.lower,
+        tuple(map(float, grid.at(grid.interior.lower).values())),
         grid.spacing,
         lower,
         upper,

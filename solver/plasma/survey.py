@@ -28,10 +28,11 @@ _DOUBLE_RANGE = 1e-250, 1e25
 
 def _sample(grid: Grid) -> NDArray[np.int64]:
     """Cells, indexed [axis, sample]."""
-    if grid.box.size <= _SAMPLES:
-        return np.indices(grid.cells).reshape(grid.dimensions, -1)
+    box, first = grid.interior, np.array(grid.interior.lower)[:, None]
+    if box.size <= _SAMPLES:
+        return np.array(first + np.indices(box.shape).reshape(grid.dimensions, -1))
     fractions = (0.5 + np.outer(_STEPS[: grid.dimensions], np.arange(_SAMPLES))) % 1
-    return np.array(fractions * np.array(grid.cells)[:, None], np.int64)
+    return np.array(first + fractions * np.array(box.shape)[:, None], np.int64)
 
 
 class Survey:

@@ -94,7 +94,7 @@ def test_other_spellings(load):
     "walls", ["Periodic", "[periodic, [periodic, periodic]]", "{y: [periodic, periodic]}"]
 )
 def test_forms_of_boundaries(load, walls):
-    assert load(f"grid.boundaries={walls}").grid.boundaries == (("periodic", "periodic"),) * 2
+    assert load(f"grid.boundaries={walls}").grid.periodic == (True, True)
 
 
 def test_only_external_fields_vary_in_time(load, refusal):
@@ -167,7 +167,7 @@ def test_errors_name_file_line_and_key(refusal, replace, message):
         ("grid.size=[L, x]", "must be constant"),
         ("grid.size=[L, 1e-300]", "beyond floating point"),
         ("grid={cells: [4], lower: [1], upper: [0]}", "above lower"),
-        ("grid.boundaries=absorbing", "expected periodic"),
+        ("grid.boundaries=sticky", "expected periodic"),
         ("grid.boundaries={z: periodic}", "not an axis"),
         ("time.steps=-1", "from 0 to"),
         ("time.steps=on", "not a number"),

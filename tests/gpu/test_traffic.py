@@ -63,7 +63,7 @@ def overlap_on_each_rank():
     def watched(label, work):
         def call(*arguments):
             work(*arguments)
-            seen.append((label, state.domain.sum_of_squares(state.fields.current)))
+            seen.append((label, state.domain.sum_of_squares(state.fields.current, [(0, 0)] * 3)))
 
         return call
 
