@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -14,15 +14,17 @@ from numpy.typing import NDArray
 
 from motes.comm.communicator import mark_shared, world
 from motes.deck.errors import InputError
+from motes.deck.gyrokinetic import SPECIES, GyrokineticDeck
 from motes.deck.schema import Deck
 from motes.postprocess.field import Field, field_unit, split_field_name
+from motes.postprocess.poloidal import PoloidalField
 from motes.postprocess.run import by_id
 from motes.solver.assembly import DeckInput, assemble, read_deck, shared_plan
 from motes.solver.end import End, LastStep, Moment
 from motes.solver.failure import all_or_none
 from motes.solver.stepping import history_row, take_step
 from motes.storage.parts import BoxPart, own_rows
-from motes.storage.records import Snapshot
+from motes.storage.records import Snapshot, TokamakSnapshot
 
 
 class Simulation:
@@ -84,7 +86,12 @@ class Simulation:
             return history_row(self._model, self._now)
 
     def field(self, name: str) -> Field:
-        """A copy of one component, such as "Ex", or of "rho", in SI and double precision."""
+        """A copy of one component, such as "Ex", or of "rho", in SI and double precision.
+
+        The gyrokinetic model has "phi", on the nodes of its triangles and in its own units.
+        """
+        if isinstance(self._deck, GyrokineticDeck):
+            return self._potential(name)
         record_name, axis = split_field_name(name)
         if not isinstance(self._deck, Deck):
             raise mark_shared(InputError(f"The {self._deck.model} model has no fields."))
@@ -103,8 +110,11 @@ class Simulation:
 
         A plasma has "x", "y" and "z" (as the grid has them), "px", "py", "pz", "weight" and "id", in SI.
         Bodies have "x", "y", "z", "vx", "vy", "vz", "mass" and "id", in the deck's units, sorted by id.
+        So are markers, with "R", "Z", "phi", "v_parallel", "mu", "volume", "id" and their weights.
         """
-        names = self._deck.species if isinstance(self._deck, Deck) else self._deck.bodies
+        names: Collection[str] = SPECIES
+        if not isinstance(self._deck, GyrokineticDeck):
+            names = self._deck.species if isinstance(self._deck, Deck) else self._deck.bodies
         if species not in names:
             known = ", ".join(names) or "none"
             raise mark_shared(InputError(f"There is no species {species!r}. The deck has: {known}."))
@@ -114,6 +124,14 @@ class Simulation:
                 name: np.concatenate(self._ranks.allgather(own_rows(part))) for name, part in parts.items()
             }
         return whole if isinstance(self._deck, Deck) else by_id(whole)
+
+    def _potential(self, name: str) -> PoloidalField:
+        if name != "phi":
+            raise mark_shared(InputError(f"There is no field {name!r}. The gyrokinetic model has only phi."))
+        with self._guarded():
+            snapshot = self._model.snapshot(self._now.step, [name], [])
+        assert isinstance(snapshot, TokamakSnapshot)
+        return PoloidalField.of(snapshot, self.time)
 
     def _go_to(self, end: End, until: float) -> None:
         said = len(self._model.warnings)

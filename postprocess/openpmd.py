@@ -1,4 +1,4 @@
-"""Reads parts of an openPMD snapshot, in double precision: a plasma in SI, bodies in the deck's units."""
+"""Reads parts of an openPMD snapshot, in double precision: a plasma in SI, others in their own units."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -10,9 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motes.deck.errors import InputError
+from motes.storage import tokamak_snapshot
 from motes.storage.body_snapshot import UNITS_ATTRIBUTE
+from motes.storage.records import TokamakSnapshot
 
 _ROWS_PER_CHUNK = 1 << 20
+_BODY_RECORDS = {
+    **{axis: f"position/{axis}" for axis in "xyz"},
+    **{f"v{axis}": f"velocity/{axis}" for axis in "xyz"},
+    "mass": "mass",
+    "id": "id",
+}
 
 
 class DamagedSnapshotError(InputError):
@@ -99,14 +107,16 @@ class StoredSpecies(_StoredRows):
 
 
 class StoredGroup(_StoredRows):
-    """The bodies of one group, as stored: in the deck's units."""
-
-    columns = ("x", "y", "z", "vx", "vy", "vz", "mass", "id")
+    """The bodies of one group, or a gyrokinetic run's markers, as stored: in the deck's units."""
 
     def __init__(self, path: Path, iteration: Any, name: str) -> None:
         self._path, group = path, iteration["particles"][name]
-        vectors = [group[record][axis] for record in ("position", "velocity") for axis in "xyz"]
-        self._datasets = dict(zip(self.columns, [*vectors, group["mass"], group["id"]], strict=True))
+        records = _BODY_RECORDS
+        if tokamak_snapshot.GROUP in iteration:
+            scalars = {column: column for column in group if hasattr(group[column], "dtype")}
+            records = tokamak_snapshot.POSITIONS | scalars
+        self._datasets = {column: group[record] for column, record in records.items()}
+        self.columns = tuple(records)
         self.count = group["id"].shape[0]
         self.si_units = {name: float(dataset.attrs["unitSI"]) for name, dataset in self._datasets.items()}
         self.si_units["time"] = float(iteration.attrs["timeUnitSI"])
@@ -134,6 +144,9 @@ class SnapshotFile:
                     for name in meshes
                     for component in (meshes[name] if isinstance(meshes[name], h5py.Group) else [""])
                 ]
+                self.is_tokamak = tokamak_snapshot.GROUP in self._iteration
+                if f"{tokamak_snapshot.GROUP}/potential" in self._iteration:
+                    self.fields.append("phi")
                 has_species = "particlesPath" in self._file.attrs
                 self.species_names: list[str] = list(self._iteration["particles"]) if has_species else []
                 self.time = float(self._iteration.attrs["time"])
@@ -160,3 +173,8 @@ class SnapshotFile:
     def group(self, name: str) -> StoredGroup:
         with _reading(self._path):
             return StoredGroup(self._path, self._iteration, name)
+
+    def tokamak(self) -> TokamakSnapshot:
+        """A copy of the mesh and the potential."""
+        with _reading(self._path):
+            return tokamak_snapshot.read(self._iteration[tokamak_snapshot.GROUP])

@@ -12,13 +12,14 @@ from motes.deck.errors import InputError
 from motes.postprocess.catalogue import Catalogue
 from motes.postprocess.field import Field, field_unit, split_field_name
 from motes.postprocess.openpmd import SnapshotFile
+from motes.postprocess.poloidal import PoloidalField
 from motes.storage.directory import RunDirectory
 from motes.storage.history import read_history
 from motes.storage.tables import is_table_of_bodies
 
 
 class Run:
-    """The results of a run: a plasma's in SI, and those of bodies in the deck's units.
+    """The results of a run: a plasma's in SI, and those of other models in the deck's units.
 
     To see what a run in progress has written since, open it again.
     """
@@ -71,12 +72,14 @@ class Run:
 
     def field(self, name: str, step: int | None = None) -> Field:
         """A component, "Ex" to "Jz" or "rho", from the snapshot of a step, by default the last."""
-        record, component = split_field_name(name)
         step = self._choose(step)
         with SnapshotFile(self._files[step], step) as snapshot:
             if name not in snapshot.fields:
                 held = _listing(snapshot.fields)
                 raise InputError(f"The snapshot of step {step} has no field {name!r}. Its fields: {held}.")
+            if snapshot.is_tokamak:
+                return PoloidalField.of(snapshot.tokamak(), snapshot.time)
+            record, component = split_field_name(name)
             stored = snapshot.field(record, component)
             return Field(name, stored.read(), stored.coordinates, stored.time, field_unit(record))
 
@@ -86,6 +89,7 @@ class Run:
         A plasma has "x", and "y" and "z" if the grid has them (m); "px", "py" and "pz" (kg m/s, of one real
         particle); "weight" (real particles: per m in 2D, per m² in 1D) and "id".
         Bodies have "x", "y", "z", "vx", "vy", "vz", "mass" and "id", and come in the order of their ids.
+        So do markers, with "R", "Z", "phi", "v_parallel", "mu", "volume", "id" and their weights.
         """
         step = self._choose(step)
         with SnapshotFile(self._files[step], step) as snapshot:
@@ -94,7 +98,7 @@ class Run:
                 raise InputError(
                     f"The snapshot of step {step} has no species {species!r}. Its species: {held}."
                 )
-            if snapshot.body_units is not None:
+            if snapshot.body_units is not None or snapshot.is_tokamak:
                 group = snapshot.group(species)
                 return by_id({column: group.read(column) for column in group.columns})
             stored = snapshot.species(species)

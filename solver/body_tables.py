@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from motes.deck.schema import Deck
+from motes.deck.gravity import GravityDeck
 from motes.storage.history import HistoryWriter
 from motes.storage.parts import own_rows
 from motes.storage.tables import ESCAPER_COLUMNS, FEW_BODIES, ORBIT_COLUMNS, is_table_of_bodies
@@ -22,7 +22,7 @@ class BodyTables:
 
     def __init__(self, job: Job, assembly: Assembly, *, resumed: bool) -> None:
         self._job, self._model, self._resumed = job, assembly.model, resumed
-        self._groups = [] if isinstance(assembly.deck, Deck) else list(assembly.deck.bodies)
+        self._groups = list(assembly.deck.bodies) if isinstance(assembly.deck, GravityDeck) else []
         self._has_orbits = bool(self._groups) and self._follows_every_body()
         self._escapers: HistoryWriter | None = None
         self._orbits: HistoryWriter | None = None

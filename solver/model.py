@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from motes.solver.stages import Stages
     from motes.storage.checkpoint import Checkpoint
     from motes.storage.parts import Part
-    from motes.storage.records import BodySnapshot, Snapshot
+    from motes.storage.records import AnySnapshot
 
 
 class SimulationError(RuntimeError):
@@ -65,7 +65,7 @@ class Model(Protocol):
     def history(self, step: int) -> dict[str, float]:
         """The model's columns of the history, the same on all ranks. Counts are ints."""
 
-    def snapshot(self, step: int, fields: Sequence[str], species: Sequence[str]) -> Snapshot | BodySnapshot:
+    def snapshot(self, step: int, fields: Sequence[str], species: Sequence[str]) -> AnySnapshot:
         """Also for `Simulation.particles`, and for the orbits of a few bodies with each history row."""
 
     def state(self) -> State:

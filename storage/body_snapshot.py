@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from motes.comm.communicator import Communicator
-from motes.storage.openpmd import describe_species, set_attributes, species_parts
-from motes.storage.parts import Part, RowsPart, own_rows
+from motes.storage.openpmd import describe_species, patch_bounds, set_attributes, species_parts
+from motes.storage.parts import Part
 from motes.storage.records import BodySnapshot
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def parts(ranks: Communicator, snapshot: BodySnapshot) -> Iterator[tuple[str, Pa
             "mass": group.mass,
             "id": group.id,
         }
-        lower, upper = zip(*map(_bounds, group.position.values()), strict=True)
+        lower, upper = zip(*map(patch_bounds, group.position.values()), strict=True)
         yield from species_parts(ranks, name, records, lower, upper)
 
 
@@ -39,12 +39,3 @@ def describe(snapshot: BodySnapshot, iteration: h5py.Group) -> None:
         describe_species(
             iteration["particles"][name], {}, lengths | {"velocity": units.si_speed, "mass": units.si_mass}
         )
-
-
-def _bounds(coordinate: RowsPart) -> tuple[float, float]:
-    """A patch excludes its upper edge, which so lies beyond the last body by more than rounding."""
-    values = own_rows(coordinate)
-    if not len(values):
-        return 0.0, 0.0
-    lowest, highest = float(values.min()), float(values.max())
-    return lowest, highest + 8 * float(np.spacing(max(-lowest, highest)))

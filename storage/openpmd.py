@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from motes.comm.communicator import Communicator
-from motes.storage.parts import RowsPart
+from motes.storage.parts import RowsPart, own_rows
 
 if TYPE_CHECKING:
     import h5py
@@ -47,12 +47,22 @@ def dimension(record: str) -> Any:
     return np.array([*_DIMENSIONS[record], 0, 0, 0], np.float64)
 
 
+def patch_bounds(coordinate: RowsPart) -> tuple[float, float]:
+    """A patch excludes its upper edge, which so lies beyond the last body by more than rounding."""
+    values = own_rows(coordinate)
+    if not len(values):
+        return 0.0, 0.0
+    lowest, highest = float(values.min()), float(values.max())
+    return lowest, highest + 8 * float(np.spacing(max(-lowest, highest)))
+
+
 def species_parts(
     ranks: Communicator,
     name: str,
     records: Mapping[str, RowsPart],
     own_lower: Sequence[float],
     own_upper: Sequence[float],
+    axes: str = AXES,
 ) -> Iterator[tuple[str, RowsPart]]:
     """The records and this rank's patch, by their paths in the iteration. Collective."""
 
@@ -66,7 +76,7 @@ def species_parts(
         "numParticles": row(count, np.uint64),
         "numParticlesOffset": row(ranks.sum_before(count), np.uint64),
     }
-    for axis, lower, upper in zip(AXES, own_lower, own_upper, strict=False):
+    for axis, lower, upper in zip(axes, own_lower, own_upper, strict=False):
         patch[f"offset/{axis}"] = row(lower, np.float64)
         patch[f"extent/{axis}"] = row(upper - lower, np.float64)
     yield from ((f"particles/{name}/{path}", part) for path, part in records.items())
@@ -74,23 +84,27 @@ def species_parts(
 
 
 def describe_species(
-    group: h5py.Group, constants: Mapping[str, float], si_units: Mapping[str, float]
+    group: h5py.Group,
+    constants: Mapping[str, float],
+    si_units: Mapping[str, float],
+    pure_numbers: Collection[str] = (),
 ) -> None:
-    """`si_units` has the size of the unit of each record that is not in SI."""
+    """`si_units` has the size of the unit of each record not in SI. `pure_numbers` have no dimension."""
     offsets = {f"positionOffset/{axis}": 0.0 for axis in group["position"]}
     shape = np.array(group["id"].shape, np.uint64)
     for name, value in {**constants, **offsets}.items():
         set_attributes(group.create_group(name), value=float(value), shape=shape)
     for name, record in group["particlePatches"].items():
-        _describe_units(record, name, si_units)
+        _describe_units(record, dimension(name), si_units.get(name, 1.0))
     for name, record in group.items():
         if name != "particlePatches":
-            _describe_units(record, name, si_units)
+            powers = np.zeros(7) if name in pure_numbers else dimension(name)
+            _describe_units(record, powers, si_units.get(name, 1.0))
             set_attributes(record, timeOffset=0.0)
 
 
-def _describe_units(record: h5py.HLObject, name: str, si_units: Mapping[str, float]) -> None:
-    set_attributes(record, unitDimension=dimension(name))
+def _describe_units(record: h5py.HLObject, powers: Any, si_unit: float) -> None:
+    set_attributes(record, unitDimension=powers)
     is_vector = "value" not in record.attrs and isinstance(record, Mapping)
     for component in record.values() if is_vector else [record]:
-        set_attributes(component, unitSI=float(si_units.get(name, 1.0)))
+        set_attributes(component, unitSI=float(si_unit))

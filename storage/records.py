@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from motes.storage.parts import BoxPart, RowsPart
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from motes.deck.unit_system import UnitSystem
 
 
@@ -82,3 +85,37 @@ class BodySnapshot:
     units: str  # "henon" or "astro"
     unit_system: UnitSystem
     species: Mapping[str, GroupRecord]
+
+
+@dataclass(frozen=True)
+class MarkerRecord:
+    """This rank's guiding centres: "R", "Z", "phi", "v_parallel", "mu", "volume", "id" and the weights."""
+
+    parts: Mapping[str, RowsPart]
+
+    def columns(self) -> dict[str, RowsPart]:
+        return dict(self.parts)
+
+
+@dataclass(frozen=True, eq=False)
+class TokamakSnapshot:
+    """One step of a gyrokinetic run, with lengths in gyroradii. Only the markers differ between ranks."""
+
+    vertices: NDArray[np.float64]  # [vertex, (R, Z)]
+    corners: NDArray[Any]  # [triangle, 3], anticlockwise
+    order: int
+    nodes: NDArray[np.float64]  # [node, (R, Z)]
+    cells: NDArray[Any]  # [triangle, local node], in the order of mesh/tokamak/lagrange.py
+    radius: NDArray[np.float64]  # r/a of each node
+    angle: NDArray[np.float64]  # its straight-field-line angle; NaN off closed surfaces
+    modes: Sequence[int]
+    potential: NDArray[np.complex128] | None  # [mode, node]
+    safety_factor: tuple[NDArray[np.float64], NDArray[np.float64]]  # r/a, and the signed q there
+    major_radius: float
+    minor_radius: float
+    axis: tuple[float, float]
+    linear: bool
+    species: Mapping[str, MarkerRecord]
+
+
+AnySnapshot = Snapshot | BodySnapshot | TokamakSnapshot

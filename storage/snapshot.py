@@ -3,32 +3,31 @@
 from __future__ import annotations
 
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from motes.comm.communicator import Communicator
-from motes.storage import body_snapshot, plasma_snapshot
+from motes.storage import body_snapshot, plasma_snapshot, tokamak_snapshot
 from motes.storage.directory import RunDirectory
 from motes.storage.layout import agree_on_layouts
 from motes.storage.openpmd import set_attributes
-from motes.storage.records import BodySnapshot, Snapshot
+from motes.storage.records import AnySnapshot, BodySnapshot, Snapshot, TokamakSnapshot
 from motes.storage.writer import new_file
 
 if TYPE_CHECKING:
     import h5py
 
+# Each has `parts` and `describe`.
+_FORMS = {Snapshot: plasma_snapshot, BodySnapshot: body_snapshot, TokamakSnapshot: tokamak_snapshot}
+
 
 def write_snapshot(
-    ranks: Communicator, directory: Path, step: int, time: float, dt: float, snapshot: Snapshot | BodySnapshot
+    ranks: Communicator, directory: Path, step: int, time: float, dt: float, snapshot: AnySnapshot
 ) -> Path:
     """Write the step's file into the run directory. Collective; a file error is raised on all ranks."""
     path = RunDirectory(directory).snapshot_file(step)
-    if isinstance(snapshot, Snapshot):
-        own, describe = plasma_snapshot.parts(ranks, snapshot), partial(plasma_snapshot.describe, snapshot)
-    else:
-        own, describe = body_snapshot.parts(ranks, snapshot), partial(body_snapshot.describe, snapshot)
-    parts = {f"data/{step}/{name}": part for name, part in own}
+    form = _FORMS[type(snapshot)]
+    parts = {f"data/{step}/{name}": part for name, part in form.parts(ranks, snapshot)}
 
     def annotate(file: h5py.File) -> None:
         _describe_file(file)
@@ -36,7 +35,7 @@ def write_snapshot(
             set_attributes(file, particlesPath="particles/")
         iteration = file.require_group(f"data/{step}")
         set_attributes(iteration, time=float(time), dt=float(dt))
-        describe(iteration)
+        form.describe(snapshot, iteration)
 
     with new_file(ranks, path, agree_on_layouts(ranks, parts), annotate) as writer:
         for name, part in parts.items():

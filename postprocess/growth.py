@@ -1,0 +1,63 @@
+"""The growth rate and frequency of a mode, from its energy and phase against time."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+_WINDOW = 0.4  # the share of the run, at its end
+_FEWEST_FOR_ERRORS = 8
+_SETTLED = 0.05
+# A mode that neither grows nor decays is judged against this share of its frequency.
+_MARGINAL = 0.1
+
+
+@dataclass(frozen=True)
+class ModeFit:
+    """What too few samples cannot tell is NaN."""
+
+    growth_rate: float  # of the amplitude
+    frequency: float  # the slope of the phase, with its sign
+    growth_rate_error: float
+    frequency_error: float
+    window: tuple[float, float]
+    settled: bool
+
+
+def fit_mode(times: ArrayLike, energy: ArrayLike, phase: ArrayLike) -> ModeFit:
+    """`times` rise, and `phase` is unwrapped."""
+    times, energy, phase = (np.asarray(values, np.float64) for values in (times, energy, phase))
+    span = times[-1] - times[0]
+    late = times >= times[-1] - _WINDOW * span * (1 + 1e-12)
+    times, energy, phase = times[late], energy[late], phase[late]
+    window = float(times[0]), float(times[-1])
+    if len(times) < 2 or not (np.isfinite(energy) & (energy > 0)).all():
+        return ModeFit(math.nan, math.nan, math.nan, math.nan, window, settled=False)
+    growth_rate, growth_rate_error = _slope_and_error(times, np.log(energy) / 2)
+    frequency, frequency_error = _slope_and_error(times, phase)
+    size = math.hypot(growth_rate, frequency)
+    settled = (
+        # Over less than a radian or an e-folding, any smooth curve looks straight.
+        size * (window[1] - window[0]) >= 1
+        and growth_rate_error <= _SETTLED * max(abs(growth_rate), _MARGINAL * size)
+        and frequency_error <= _SETTLED * size
+    )
+    return ModeFit(growth_rate, frequency, growth_rate_error, frequency_error, window, settled)
+
+
+def _slope_and_error(x: NDArray[np.float64], y: NDArray[np.float64]) -> tuple[float, float]:
+    """Residuals are smooth, so a standard error would be far too small. Parts of the window are compared.
+
+    The halves differ by as much as a steadily drifting slope ends away from its mean. The quarters show
+    the beat of two modes, to which the halves may be blind.
+    """
+    if len(x) < _FEWEST_FOR_ERRORS:
+        return _slope(x, y), math.nan
+    halves, quarters = (list(map(_slope, np.array_split(x, n), np.array_split(y, n))) for n in (2, 4))
+    return _slope(x, y), max(abs(halves[1] - halves[0]), float(np.std(quarters, ddof=1)))
+
+
+def _slope(x: NDArray[np.float64], y: NDArray[np.float64]) -> float:
+    offsets = x - x.mean()
+    return float((offsets * (y - y.mean())).sum() / (offsets * offsets).sum())
