@@ -88,7 +88,7 @@ def diverted_current(flux):
 
 
 def _diverted_surface(flux, angles):
-    """R, Z and |dl / (grad psi_N d angle)|, with y running as the cosine of the angle between its two ends."""
+    """R, Z and |dl / (grad psi_N d angle)|. Between its two ends, y runs as the cosine of the angle."""
     ends = [
         brentq(lambda y: 3 * y**2 + 2 * y**3 - flux, *bracket, xtol=1e-15) for bracket in ((-1, 0), (0, 1))
     ]
@@ -104,7 +104,7 @@ def diverted_q(flux):
 
 
 def write_diverted_geqdsk(path, points=65, **options):
-    """q runs from 2.3 on the axis to 2.7 at r = 0.7. The limiter is concave under the X-point."""
+    """q runs from 2.3 on the axis to 2.6 at r = 0.7. The limiter is concave under the X-point."""
     R, Z = np.linspace(0.9, 2.5, points), np.linspace(-1.6, 1.1, points)
     fluxes = np.linspace(0, 1, points)
     q = np.array([diverted_q(flux) for flux in np.clip(fluxes, 1e-6, 0.999)])

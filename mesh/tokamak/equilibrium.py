@@ -21,6 +21,7 @@ from motes.mesh.tokamak.surfaces import TURN, Surfaces
 ROUNDING = 1e-7  # of a label: a vertex that was put on a surface is on it to this
 ON_SEPARATRIX = 2e-3  # of psi_N: an X-point this near the edge bounds the plasma
 
+_BELOW_SEPARATRIX = 5e-4  # On the separatrix itself q is infinite.
 _TABLES = ("current", "x_points", "cuts", "wall", "radius_table")
 _NUMBERS = ("psi_edge", "minor_radius", "reach", "file_unit")
 
@@ -69,7 +70,8 @@ class Equilibrium:
 
     @cached_property
     def surfaces(self) -> Surfaces:
-        return Surfaces(self.flux, self.axis, self.psi_edge, self.reach, diverted=len(self.corners) > 0)
+        last = 1 - _BELOW_SEPARATRIX if len(self.corners) else self.reach
+        return Surfaces(self.flux, self.axis, self.psi_edge, last, rays=512 if len(self.x_points) else 192)
 
     def normalised_flux(self, R: ArrayLike, Z: ArrayLike) -> Array:
         return (self.flux(R, Z) - self.psi_axis) / (self.psi_edge - self.psi_axis)
@@ -94,7 +96,7 @@ class Equilibrium:
         return self.radius_of(self.label(R, Z))
 
     def safety_factor(self, radius: ArrayLike) -> Array:
-        """d phi / d theta* along a field line, with its sign. Beyond closed surfaces it stays as at the last."""
+        """d phi / d theta* along a field line, with its sign. Beyond closed surfaces the last value holds."""
         label = self.label_of(radius)
         return self.current_at(label) * self.surfaces.winding(label)
 

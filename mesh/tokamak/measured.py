@@ -44,21 +44,14 @@ def measured(tables: Tables, rho_star: float, clockwise: bool) -> Equilibrium:
     minor = np.ptp(raw.surfaces.points(1.0, raw.surfaces.thetas)[0]) / 2
     rho = float(minor * rho_star)
     factor = float(sign / (scale * strength * rho**2))
-    ways = [
-        "anticlockwise" if turning * value > 0 else "clockwise"
-        for value in (raw.current[0, 0], tables.plasma_current)
-    ]
+    field, plasma = (_way(turning * value) for value in (raw.current[0, 0], tables.plasma_current))
+    ways = f"seen from above, B runs {field} and the current {plasma}"
+    size = f"R0 = {raw.major_radius:.4g} m, a = {minor:.4g} m"
     nulls = " and ".join(f"({R:.4g}, {Z:.4g}) m" for R, Z in raw.corners)
     facts = [
-        (
-            "Machine",
-            f"R0 = {raw.major_radius:.4g} m, a = {minor:.4g} m, B0 = {strength:.4g} T, rho = {1000 * rho:.4g} mm",
-        ),
+        ("Machine", f"{size}, B0 = {strength:.4g} T, rho = {1000 * rho:.4g} mm"),
         ("Flux scale", scale_fact),
-        (
-            "Flux sign",
-            f"{'kept' if sign > 0 else 'reversed'}; seen from above, B runs {ways[0]} and the current {ways[1]}",
-        ),
+        ("Flux sign", f"{'kept' if sign > 0 else 'reversed'}; {ways}"),
         ("X-points", nulls or "none on the last closed surface"),
     ]
     return Equilibrium(
@@ -76,6 +69,10 @@ def measured(tables: Tables, rho_star: float, clockwise: bool) -> Equilibrium:
         wall=tables.wall / rho,
         facts=facts,
     )
+
+
+def _way(toroidal_part: float) -> str:
+    return "anticlockwise" if toroidal_part > 0 else "clockwise"
 
 
 def _as_written(tables: Tables) -> Equilibrium:

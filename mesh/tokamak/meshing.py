@@ -16,8 +16,10 @@ _MOST_TRIANGLES = 1e7  # Every rank holds them all.
 
 
 def closed_mesh(equilibrium: Equilibrium, inner: float, outer: float, spacing: float) -> Triangles:
-    """Between two values of r. Vertices are `spacing` apart along a surface, and so are surfaces on average."""
+    """Between two values of r. Vertices are `spacing` apart on a surface, and surfaces are on average."""
     labels = ring_labels(equilibrium, *equilibrium.label_of([inner, outer]), spacing)
+    if len(labels) < 3:
+        raise Problem("this leaves no vertex between the mesh's inner and outer surfaces", "spacing")
     first, *middle, last = rings(equilibrium, labels, spacing)
     # The axis, if it is in the hole, spares the triangulation a polygon of points on one circle.
     interior = np.concatenate([[equilibrium.axis], *middle])
@@ -32,15 +34,11 @@ def hole(ring: Array) -> list[Array]:
 def ring_labels(equilibrium: Equilibrium, inner: float, outer: float, spacing: float) -> Array:
     surfaces = equilibrium.surfaces
     low, high = np.interp([inner, outer], surfaces.labels, surfaces.depths)
-    if high - low < 2 * spacing:
-        raise Problem(
-            f"the mesh is {high - low:.3g} gyroradii wide, so this can be half that at most", "spacing"
-        )
     if (count := TURN * (high**2 - low**2) / spacing**2) > _MOST_TRIANGLES:
         raise Problem(
             f"this makes about {count:.2g} triangles, and the limit is {_MOST_TRIANGLES:.0e}", "spacing"
         )
-    depths = np.linspace(low, high, round((high - low) / spacing) + 1)
+    depths = np.linspace(low, high, max(round((high - low) / spacing), 1) + 1)
     return np.array([inner, *np.interp(depths[1:-1], surfaces.depths, surfaces.labels), outer])
 
 
@@ -67,7 +65,7 @@ def distances_along(line: Array) -> Array:
 
 
 def ordered(triangles: Triangles, equilibrium: Equilibrium, labels: Array | None = None) -> Triangles:
-    """Outward through the bands between `labels`, and then by angle, so that neighbours are close in memory."""
+    """Outward through the bands between `labels`, then by angle, to keep neighbours close in memory."""
     label = equilibrium.label(*triangles.vertices.T)
     if labels is None:
         labels = np.sort(label)[:: round(2 * np.sqrt(len(label)))]

@@ -35,7 +35,7 @@ def wall_mesh(equilibrium: Equilibrium, inner: float, spacing: float) -> Triangl
 
     fixed = clear(np.concatenate([[equilibrium.axis], *closed]))
     offered = clear(np.concatenate(list(_open_points(equilibrium, wall, labels, spacing))))
-    offered = offered[KDTree(fixed).query(offered)[0] > _CLEARANCE * spacing]
+    offered = offered[KDTree(np.concatenate([first, fixed])).query(offered)[0] > _CLEARANCE * spacing]
     interior = np.concatenate([fixed, offered[_apart(offered, _CLEARANCE * spacing)]])
     triangles = triangulate([wall, *hole(first)], interior)
     beyond = 1 + (1 - labels[-2]) * np.arange(1, np.ptp(wall, axis=0).max() / spacing)
@@ -43,7 +43,7 @@ def wall_mesh(equilibrium: Equilibrium, inner: float, spacing: float) -> Triangl
 
 
 def _open_points(equilibrium: Equilibrium, wall: Array, labels: Array, spacing: float) -> Iterator[Array]:
-    """In order of preference: along the separatrix, along open surfaces, then wherever the flux leaves gaps."""
+    """In order of preference: along open surfaces from the separatrix out, then in the gaps that remain."""
     from contourpy import contour_generator
 
     low, high = wall.min(axis=0), wall.max(axis=0)
@@ -54,9 +54,9 @@ def _open_points(equilibrium: Equilibrium, wall: Array, labels: Array, spacing: 
     edge = equilibrium.surfaces.points(1.0, equilibrium.surfaces.thetas)
     steepest = np.hypot(equilibrium.flux(*edge, 1, 0), equilibrium.flux(*edge, 0, 1)).max()
     step = 0.8 * spacing * steepest / abs(equilibrium.psi_edge - equilibrium.psi_axis)
-    numbers = np.arange(
-        int((flux[label > 1].min(initial=1) - 1) / step), min((flux.max() - 1) / step, flux.size**0.5)
-    )
+    # Next to a coil psi is far out of range, and no surface there is worth following.
+    lowest, highest = np.clip([flux[label > 1].min(initial=1), flux.max()], 0, 3)
+    numbers = np.arange(int((lowest - 1) / step), (highest - 1) / step)
     for shift in (0, 0.5, 0.25, 0.75):
         for number in numbers[np.argsort(np.abs(numbers))]:
             for line in contours.lines(1 + (number + shift) * step):

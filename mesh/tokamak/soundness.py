@@ -52,7 +52,7 @@ def sound(triangles: Triangles) -> Triangles:
     outside = first + 0.43 * sides + _PROBE * sides[:, ::-1] * [1, -1]
     triangles = triangles.without_spare_vertices()
     if (seam := BoxIndex.of(triangles).locate(*outside.T)[0] < len(points)).any():
-        words = "touches or overlaps another without sharing an edge; merge doubled vertices, and remove hanging ones"
+        words = "touches or overlaps another without sharing an edge; look for doubled or hanging vertices"
         raise fault(alone[np.argmax(seam)] // 3, words)
     return triangles
 
@@ -65,13 +65,25 @@ def check_within(triangles: Triangles, equilibrium: Equilibrium, in_metres: bool
     if not in_metres:
         beyond |= label > equilibrium.reach + ROUNDING
     if beyond.any():
-        reach = f"r = {float(equilibrium.radius_of(equilibrium.reach)):.3g}"
-        box = f"{_place(np.divide(flux.lower, unit))} to {_place(np.divide(flux.upper, unit))}"
-        raise Problem(
-            f"the vertex at {_place(vertices[np.argmax(beyond)] / unit)} is outside the equilibrium, which "
-            f"{f'runs from {box}' if in_metres else f'ends at {reach}'}; R and Z must be in "
-            f"{'metres' if in_metres else 'minor radii'}, with the axis at {_place(np.divide(equilibrium.axis, unit))}"
-        )
+        extent = f"ends at r = {float(equilibrium.radius_of(equilibrium.reach)):.3g}"
+        if in_metres:
+            extent = (
+                f"runs from {_place(np.divide(flux.lower, unit))} to {_place(np.divide(flux.upper, unit))}"
+            )
+        vertex, axis = _place(vertices[np.argmax(beyond)] / unit), _place(np.divide(equilibrium.axis, unit))
+        remedy = f"R and Z must be in {'metres' if in_metres else 'minor radii'}, with the axis at {axis}"
+        raise Problem(f"the vertex at {vertex} is outside the equilibrium, which {extent}; {remedy}")
+
+
+def check_labels(triangles: Triangles, equilibrium: Equilibrium) -> None:
+    """Outside the plasma, psi_N may fall below 1 again where no X-point's cut marks it."""
+    vertices = triangles.vertices[equilibrium.label(*triangles.vertices.T) < 1 - 1e-3]
+    edge = np.column_stack(equilibrium.surfaces.points(1.0, equilibrium.geometric_angle(*vertices.T)))
+    stray = np.hypot(*(vertices - equilibrium.axis).T) > np.hypot(*(edge - equilibrium.axis).T)
+    if stray.any():
+        vertex = _place(vertices[np.argmax(stray)] / equilibrium.file_unit)
+        fault = f"at {vertex}, outside the plasma and behind no X-point, psi_N is below 1 as it is inside"
+        raise Problem(f"{fault}; give a mesh.file that leaves this region out")
 
 
 def _place(point: Array) -> str:

@@ -1,6 +1,6 @@
 """Closed flux surfaces, traced along rays from the magnetic axis.
 
-A surface has the label s = sqrt(psi_N). `theta` is the geometric angle, and `theta*` the straight-field-line angle.
+A surface's label is s = sqrt(psi_N). `theta` is the geometric angle, and theta* the straight-field-line one.
 """
 
 from __future__ import annotations
@@ -17,21 +17,20 @@ from motes.mesh.tokamak.flux import Flux, Point
 TURN = 2 * np.pi
 
 _INNERMOST = 1e-4  # stands for the axis, where the integrals are 0 / 0
-_BELOW_SEPARATRIX = 5e-4  # On the separatrix itself q is infinite.
 _OVERLAP = 8  # rays repeated at each end of a table, so that its spline is periodic to rounding
 
 
 class Surfaces:
-    """Those up to the label `reach`. Beyond the last that is tabulated, its values hold."""
+    """Those up to the label `last`. Beyond it, its values hold."""
 
-    def __init__(self, flux: Flux, axis: Point, psi_edge: float, reach: float, diverted: bool) -> None:
+    def __init__(self, flux: Flux, axis: Point, psi_edge: float, last: float, rays: int) -> None:
         from scipy.interpolate import CubicSpline
 
         self._flux, self._axis = flux, axis
         self._psi_axis = float(flux(*axis))
         self._span = psi_edge - self._psi_axis
-        self.labels = _crowded_labels() if diverted else np.linspace(_INNERMOST, reach, 64)
-        self.thetas = np.linspace(0, TURN, 513 if diverted else 193)
+        self.labels = _crowded_labels(last)
+        self.thetas = np.linspace(0, TURN, rays + 1)
         labels, thetas = self.labels[:, None], self.thetas[:-1]
         distances = self._refined(labels, thetas, self._bracketed(thetas))
         R, Z = self._along(distances, thetas)
@@ -41,13 +40,13 @@ class Surfaces:
         # d phi / d theta along a field line, for F = 1
         pitch = distances / (R * rises * self._span)
         turned = CubicSpline(self.thetas, _closed(pitch), axis=1, bc_type="periodic").antiderivative()
-        whole = (turned(TURN, extrapolate=False))[:, None]
+        whole = turned(TURN)[:, None]
         self._winding = CubicSpline(self.labels, whole[:, 0] / TURN)
         self._lead = self._table(TURN * turned(thetas) / whole - thetas)
         self._distance = self._table(distances)
         areas = np.pi * np.mean(distances**2, axis=1)
         perimeters = np.hypot(np.diff(_closed(R)), np.diff(_closed(Z))).sum(axis=1)
-        gaps = np.diff(areas, prepend=0) / (np.convolve(perimeters, [0.5, 0.5])[:-1])
+        gaps = np.diff(areas, prepend=0) / np.convolve(perimeters, [0.5, 0.5])[:-1]
         self.depths: Array = np.cumsum(gaps)  # The mean distance between two surfaces is the difference.
 
     def winding(self, label: ArrayLike) -> Array:
@@ -115,9 +114,10 @@ class Surfaces:
         return RectBivariateSpline(self.labels, thetas, np.pad(values, ((0, 0), (_OVERLAP,) * 2), "wrap"))
 
 
-def _crowded_labels() -> Array:
-    outer = 1 - np.geomspace(0.08, _BELOW_SEPARATRIX, 32)
-    return np.concatenate([np.linspace(_INNERMOST, outer[0], 64, endpoint=False), outer])
+def _crowded_labels(last: float) -> Array:
+    """Closer together towards the edge, where an X-point makes q rise steeply."""
+    outer = last - np.geomspace(0.15, 5e-4, 32) + 5e-4
+    return np.concatenate([np.linspace(_INNERMOST, outer[0], 48, endpoint=False), outer])
 
 
 def _closed(values: Array) -> Array:
@@ -126,6 +126,6 @@ def _closed(values: Array) -> Array:
 
 def _not_nested(label: float) -> Problem:
     return Problem(
-        f"the flux surfaces beyond psi_N = {label**2:.3g} do not close around the axis within the table of psi, "
-        "or are so indented that a ray from the axis crosses one twice"
+        f"the flux surfaces beyond psi_N = {label**2:.3g} do not close around the axis "
+        "within the table of psi, or are so indented that a ray from the axis crosses one twice"
     )

@@ -23,15 +23,17 @@ from motes.mesh.tokamak.measured import measured
 from motes.mesh.tokamak.meshing import closed_mesh, ordered
 from motes.mesh.tokamak.open_meshing import wall_mesh
 from motes.mesh.tokamak.profiles import Profiles
-from motes.mesh.tokamak.soundness import check_within, sound
+from motes.mesh.tokamak.soundness import check_labels, check_within, sound
 from motes.mesh.tokamak.triangles import Triangles
-from motes.solver.gyrokinetic.resolution import resolution_of
+from motes.solver.gyrokinetic.resolution import Resolution
 from motes.solver.wording import count_text
 from motes.storage.foreign.geqdsk import read_geqdsk
 from motes.storage.foreign.mesh_file import read_mesh
 from motes.storage.foreign.profile_table import read_profiles
 
 Radii = tuple[float, float]
+
+_MOST_DECADES = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +59,11 @@ class Geometry:
             equilibrium, _profiles(deck, equilibrium, radii, table), triangles, radii, facts, warnings, table
         )
         _check_filter(deck, geometry)
-        resolution = resolution_of(deck, equilibrium, triangles, geometry.index, radii)
-        facts += resolution.facts
-        warnings += resolution.warnings
+        _check_profiles(deck, geometry)
+        if resolution := Resolution.of(deck, equilibrium, triangles, geometry.index, radii):
+            resolution.check()
+            facts.append(resolution.fact)
+            warnings += resolution.warnings
         return geometry
 
     @cached_property
@@ -132,6 +136,7 @@ def _made_mesh(deck: GyrokineticDeck, equilibrium: Equilibrium) -> tuple[Triangl
     with _blaming(deck, "mesh"):
         if outer == "wall":
             triangles = wall_mesh(equilibrium, inner, spacing)
+            check_labels(triangles, equilibrium)
             return triangles, (inner, float(equilibrium.radius(*triangles.vertices.T).max()))
         if outer > (most := float(equilibrium.radius_of(equilibrium.reach))) + ROUNDING:
             remedy = "; to go beyond, write 'wall'" * bool(deck.equilibrium.file)
@@ -147,6 +152,7 @@ def _read_mesh(deck: GyrokineticDeck, equilibrium: Equilibrium) -> tuple[Triangl
         read = sound(read_mesh(deck.mesh.file))
         triangles = ordered(Triangles(read.vertices * equilibrium.file_unit, read.corners), equilibrium)
         check_within(triangles, equilibrium, in_metres=bool(deck.equilibrium.file))
+        check_labels(triangles, equilibrium)
     radii = equilibrium.radius(*triangles.vertices.T)
     has_axis = BoxIndex.of(triangles).locate(*equilibrium.axis)[0] < len(triangles.corners)
     return triangles, (0.0 if has_axis else float(radii.min()), float(radii.max()))
@@ -189,6 +195,17 @@ def _profiles(deck: GyrokineticDeck, equilibrium: Equilibrium, radii: Radii, tab
     if section.kind == "local":
         return Profiles.local((radii[0] + min(radii[1], 1)) / 2, *slopes, section.temperature_ratio)
     return Profiles.tanh(_given(section.centre), _given(section.width), *slopes, section.temperature_ratio)
+
+
+def _check_profiles(deck: GyrokineticDeck, geometry: Geometry) -> None:
+    profiles, radii = geometry.profiles, np.linspace(*geometry.radii, 256)
+    for name in ("density", "ion_temperature", "electron_temperature"):
+        with np.errstate(all="ignore"):
+            decades = np.abs(np.log10(getattr(profiles, name)(radii)))
+        if not decades.max() < _MOST_DECADES:
+            fault = f"the {name.replace('_', ' ')} at r = {radii[np.argmax(decades)]:.3g} is more than 1e{_MOST_DECADES} times"
+            units = "gradients are R0 / L, and a table's temperatures share a unit"
+            raise deck.error("profiles", f"{fault} above or below the ions' at the centre; {units}")
 
 
 def _check_filter(deck: GyrokineticDeck, geometry: Geometry) -> None:

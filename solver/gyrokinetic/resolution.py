@@ -1,8 +1,8 @@
-"""Whether the mesh resolves the highest toroidal mode."""
+"""Whether the mesh resolves the highest toroidal mode, on the surface halfway through its closed part."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,85 +14,96 @@ from motes.mesh.tokamak.triangles import Triangles
 
 _FEWEST, _ADVISED = 6, 10  # nodes per poloidal wavelength
 _BETWEEN_RATIONALS = 2  # nodes
+_SLACK = 1.02  # A ring holds a whole number of vertices.
 _SAMPLES = 256
 
 
 @dataclass(frozen=True)
 class Resolution:
-    facts: list[tuple[str, str]] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    deck: GyrokineticDeck
+    radius: float
+    safety_factor: float
+    wavenumber: float  # k_theta rho
+    usual: float  # nodes per poloidal wavelength, on average
+    least: float  # and where they are fewest
+    crowding: float  # rational surfaces per node
 
+    @classmethod
+    def of(
+        cls,
+        deck: GyrokineticDeck,
+        equilibrium: Equilibrium,
+        triangles: Triangles,
+        index: BoxIndex,
+        radii: tuple[float, float],
+    ) -> Resolution | None:
+        """None if there is no wave, or no such surface."""
+        mode, order = max(deck.fields.toroidal_modes), deck.mesh.order
+        width = min(radii[1], float(equilibrium.radius_of(equilibrium.reach))) - radii[0]
+        if mode == 0 or width <= 0:
+            return None
+        pair = radii[0] + width * np.array([0.5, 0.501])
+        points, further = (np.column_stack(equilibrium.surface(radius, _SAMPLES)) for radius in pair)
+        found = index.locate(*points.T)[0]
+        meshed = found < len(triangles.corners)
+        if not meshed.any():
+            return None
+        corners = triangles.vertices[triangles.corners[found[meshed]]]
+        steps = (np.roll(points, -1, axis=0) - np.roll(points, 1, axis=0))[meshed] / 2
+        lengths = np.hypot(*steps.T)
+        along = steps / lengths[:, None]
+        across = along[:, ::-1] * [1, -1]
+        factor, next_factor = np.abs(equilibrium.safety_factor(pair))
+        # Equal steps of theta* hold equal numbers of waves.
+        wavelengths = lengths * _SAMPLES / (mode * factor)
+        nodes = order * wavelengths / _extent(corners, along)
+        gaps = np.sum((further - points)[meshed] * across, axis=1)
+        crowding = mode * abs(next_factor - factor) * np.mean(_extent(corners, across) / gaps) / order
+        least = float(np.quantile(nodes, 0.05))
+        return cls(deck, pair[0], factor, 2 * np.pi / wavelengths.mean(), nodes.mean(), least, crowding)
 
-def resolution_of(
-    deck: GyrokineticDeck,
-    equilibrium: Equilibrium,
-    triangles: Triangles,
-    index: BoxIndex,
-    radii: tuple[float, float],
-) -> Resolution:
-    """On the surface halfway through the closed part of the mesh. Too coarse a mesh is refused."""
-    mode = max(deck.fields.toroidal_modes)
-    closed_end = min(radii[1], float(equilibrium.radius_of(equilibrium.reach)))
-    middle = (radii[0] + closed_end) / 2
-    if mode == 0 or closed_end <= radii[0]:
-        return Resolution()
-    points = np.column_stack(equilibrium.surface(middle, _SAMPLES))
-    tangents = (np.roll(points, -1, axis=0) - np.roll(points, 1, axis=0)) / 2
-    found = index.locate(*points.T)[0]
-    meshed = found < len(triangles.corners)
-    if not meshed.any():
-        return Resolution()
-    corners, tangents = triangles.vertices[triangles.corners[found[meshed]]], tangents[meshed]
-    lengths = np.hypot(*tangents.T)
-    along = tangents / lengths[:, None]
-    factor = abs(float(equilibrium.safety_factor(middle)))
-    # Equal steps of theta* hold equal numbers of waves, and they are shorter inboard.
-    wavelengths = lengths * _SAMPLES / (mode * factor)
-    nodes = deck.mesh.order * wavelengths / _extent(corners, along)
-    usual, least = float(nodes.mean()), float(np.quantile(nodes, 0.05))
-    found_text = (
-        f"{usual:.3g} nodes per poloidal wavelength at r = {middle:.3g} ({least:.3g} where it is shortest)"
-    )
+    def check(self) -> None:
+        if self.usual * _SLACK < _FEWEST:
+            fault = f"the mesh is too coarse for the mode {self._mode}: it has {self._nodes}"
+            need = f"{_FEWEST} are needed, and for the {_ADVISED} that are advised, {self._remedy(self._shortfall)}"
+            raise self.deck.error("mesh.file" if self.deck.mesh.file else "mesh.spacing", f"{fault}; {need}")
 
-    def remedy(shortfall: float) -> str:
+    @property
+    def fact(self) -> tuple[str, str]:
+        scales = f"|q| = {self.safety_factor:.3g}, k_theta rho = {self.wavenumber:.3g}"
+        return f"Mode {self._mode}", f"{scales} and {self._nodes}"
+
+    @property
+    def warnings(self) -> list[str]:
+        rational = (
+            f"{1 / max(self.crowding, 1e-9):.2g} nodes between rational surfaces at r = {self.radius:.3g}"
+        )
+        faults = (self._nodes, self._shortfall), (rational, self.crowding * _BETWEEN_RATIONALS)
+        return [
+            f"The mode {self._mode} has only {words}, so it may grow too slowly: {self._remedy(shortfall)}."
+            for words, shortfall in faults
+            if shortfall > _SLACK
+        ]
+
+    @property
+    def _mode(self) -> str:
+        return f"n = {max(self.deck.fields.toroidal_modes)}"
+
+    @property
+    def _nodes(self) -> str:
+        shortest = f"{self.least:.3g} where it is shortest"
+        return f"{self.usual:.3g} nodes per poloidal wavelength at r = {self.radius:.3g} ({shortest})"
+
+    @property
+    def _shortfall(self) -> float:
+        return max(_ADVISED / self.usual, _FEWEST / self.least)
+
+    def _remedy(self, shortfall: float) -> str:
+        mesh = self.deck.mesh
         finer = f"refine the mesh {shortfall:.2g} times"
-        if deck.mesh.spacing:
-            finer = f"set mesh.spacing to {0.98 * deck.mesh.spacing / shortfall:.3g} or less"
-        return finer + ", or raise mesh.order" * (deck.mesh.order < 3)
-
-    if usual < _FEWEST:
-        fault = f"the mesh is too coarse for the mode n = {mode}: it has {found_text}"
-        need = f"{_FEWEST} are needed, and for the {_ADVISED} that are advised, {remedy(_ADVISED / usual)}"
-        raise deck.error("mesh.file" if deck.mesh.file else "mesh.spacing", f"{fault}; {need}")
-    warnings = []
-    if (shortfall := max(_ADVISED / usual, _FEWEST / least)) > 1.02:
-        warnings.append(
-            f"The mode n = {mode} has only {found_text}, which lowers its growth rate: {remedy(shortfall)}."
-        )
-    step = 1e-3 * (closed_end - radii[0])
-    turns = mode * abs(
-        float(equilibrium.safety_factor(middle + step)) - float(equilibrium.safety_factor(middle))
-    )
-    gaps = np.abs(
-        np.sum(
-            (np.column_stack(equilibrium.surface(middle + step, _SAMPLES)) - points)[meshed] * _normal(along),
-            axis=1,
-        )
-    )
-    # One over the number of nodes between two rational surfaces.
-    crowding = float(np.mean(turns * _extent(corners, _normal(along)) / (deck.mesh.order * gaps)))
-    if crowding * _BETWEEN_RATIONALS > 1:
-        fault = f"The mode n = {mode} has only {1 / crowding:.2g} nodes between its rational surfaces at r = {middle:.3g}"
-        warnings.append(f"{fault}, and needs {_BETWEEN_RATIONALS}: {remedy(crowding * _BETWEEN_RATIONALS)}.")
-    wavenumber = 2 * np.pi / wavelengths.mean()
-    return Resolution(
-        [(f"Mode n = {mode}", f"|q| = {factor:.3g}, k_theta rho = {wavenumber:.3g} and {found_text}")],
-        warnings,
-    )
-
-
-def _normal(along: Array) -> Array:
-    return along[:, ::-1] * [1, -1]
+        if mesh.spacing:
+            finer = f"set mesh.spacing to {mesh.spacing / (shortfall * _SLACK):.3g} or less"
+        return finer + ", or raise mesh.order" * (mesh.order < 3)
 
 
 def _extent(corners: Array, directions: Array) -> Array:

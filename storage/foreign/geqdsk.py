@@ -25,7 +25,7 @@ def read_geqdsk(path: Path) -> tuple[Tables, list[str]]:
 
     title, *lines = [line.rstrip() for line in read_text(path).splitlines()] or [""]
     shape = _shape(title)
-    numbered = [(number, line) for number, line in enumerate(lines, 2) if line]
+    numbered = [(number, _aligned(line)) for number, line in enumerate(lines, 2) if line]
     # freeqdsk wants a comment and three numbers in the first line, which many files lack.
     stream = io.StringIO("\n".join([f"- 0 {shape[0]} {shape[1]}", *(line for _, line in numbered)]))
     try:
@@ -61,6 +61,12 @@ def _shape(title: str) -> tuple[int, int]:
             f"this is no G-EQDSK file: line 1 should end with the grid's size, but is {quote(title)}"
         )
     return int(match[1]), int(match[2])
+
+
+def _aligned(line: str) -> str:
+    """The counts of boundary and limiter points, in the columns where Fortran looks for them."""
+    counts = re.fullmatch(r"\s*(\d{1,5})\s+(\d{1,5})", line)
+    return f"{counts[1]:>5}{counts[2]:>5}" if counts else line
 
 
 def _section(shape: tuple[int, int], line: int) -> str:

@@ -15,7 +15,7 @@ from motes.storage.foreign.text import require_file
 
 
 def read_mesh(path: Path) -> Triangles:
-    """As the file has it, unchecked. Of a curved triangle only the corners count; lines and points are skipped."""
+    """Unchecked. Of a curved triangle only the corners count, and lines and points are skipped."""
     mesh = _parsed(path)
     kinds = {block.type for block in mesh.cells if block.dim > 1}
     if others := sorted(kind for kind in kinds if not kind.startswith("triangle")):
@@ -40,7 +40,7 @@ def _parsed(path: Path) -> Any:
     import meshio
 
     require_file(path)
-    # meshio prints of each format that does not fit, exits if none does, and lets its parsers' errors through.
+    # meshio prints of each format that does not fit, exits if none does, and passes on any parser's error.
     said = io.StringIO()
     try:
         with redirect_stdout(said), redirect_stderr(said):
