@@ -73,7 +73,7 @@ class Profile(Kind):
         allowed = self.variables(scope)
         for name in sorted(expression.variables.difference(allowed)):
             reason = f"it may vary only with {either(allowed)}" if allowed else "it must be constant"
-            if allowed and name in AXES:
+            if allowed and name in AXES and name not in scope.axes:
                 reason = f"the grid is {len(scope.axes)}D and has no {name} axis"
             raise Problem(f"{quote(text)} depends on {name}, but {reason}")
         value = expression.constant

@@ -1,16 +1,19 @@
 """The `output` section."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Annotated
 
+from motes.deck.diagnostics import Diagnostic, Histogram, Probe, Slice, Tracks
 from motes.deck.document import Tree
 from motes.deck.errors import Problem, quote, suggest
 from motes.deck.kinds import Choice, Flag, Text, WallTime, Whole
 from motes.deck.lists import Selection
 from motes.deck.schedule import Schedule
 from motes.deck.section import Section, key
+from motes.deck.selection import Filter
 
 FIELDS = ("E", "B", "J", "rho")
+DIAGNOSTICS = ("probes", "slices", "histograms", "tracks")
 
 
 class History(Schedule):
@@ -22,6 +25,7 @@ class Snapshots(Schedule):
     species: Annotated[tuple[str, ...], Selection(Text("the name of a species"))] = key(
         "The species whose particles to write: all, unless listed."
     )
+    select: dict[str, Filter] = key("By species, which of its particles to write.", {})
 
 
 class Checkpoints(Schedule):
@@ -41,6 +45,21 @@ class Output(Section):
     checkpoints: Checkpoints = key(
         "The whole state, for resuming. An early stop always writes one.", {"at_end": "false"}
     )
+    probes: dict[str, Probe] = key("Fields at a point, by a name of your choice.", {})
+    slices: dict[str, Slice] = key("Fields along a line or over a plane, likewise.", {})
+    histograms: dict[str, Histogram] = key("Particles summed into bins, likewise.", {})
+    tracks: dict[str, Tracks] = key("The paths of a few particles, likewise.", {})
+
+    def diagnostics(self) -> Iterator[tuple[str, str, Diagnostic]]:
+        """Each with its kind and its name."""
+        for kind in DIAGNOSTICS:
+            named: Mapping[str, Diagnostic] = getattr(self, kind)
+            yield from ((kind, name, each) for name, each in named.items())
+
+    def schedules(self) -> dict[str, Schedule]:
+        """By their keys in the deck."""
+        own = {f"output.{name}": each for name, each in self if isinstance(each, Schedule)}
+        return own | {f"output.{kind}.{name}": each for kind, name, each in self.diagnostics()}
 
     @property
     def checkpoint_at_end(self) -> bool:

@@ -66,9 +66,8 @@ def _candidates(deck: Deck) -> Iterator[tuple[str, Expression | float | None, _R
     remedy = f"A step is {deck.dt:.3g} s: write it as in 50 fs, or count steps with"
     longest = _MOST_STEPS * deck.dt
     yield "time.end", deck.time.end, _Rule("s", f"{remedy} 'steps'", most=longest)
-    for name, schedule in deck.output:
-        if schedule is not None:
-            yield f"output.{name}.interval", schedule.interval, _Rule("s", f"{remedy} 'every'", most=longest)
+    for key, schedule in deck.output.schedules().items():
+        yield f"{key}.interval", schedule.interval, _Rule("s", f"{remedy} 'every'", most=longest)
 
 
 def _text_at(tree: Tree, key: str) -> str:

@@ -7,6 +7,7 @@ from typing import Annotated
 from scipy import constants as si
 
 from motes.deck.base import BaseDeck
+from motes.deck.diagnostic_checks import check_diagnostics
 from motes.deck.dimensions import ELECTRIC_FIELD, MAGNETIC_FIELD, NUMBER, TIME
 from motes.deck.document import Tree
 from motes.deck.errors import Problem
@@ -138,13 +139,18 @@ class Deck(BaseDeck):
         check_names(names, "species", "a species")
         return filled | {"output": with_snapshot_species(filled["output"], names)}
 
+    def box_at(self, time: float) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        """The corners of the box."""
+        return self.grid.lower, self.grid.upper
+
     def check(self, scope: Scope) -> None:
         self._check_times()
         if self.output.snapshots:
             check_snapshot_species(self.output.snapshots.species, self.species, "species")
+        check_diagnostics(self)
 
     def _check_times(self) -> None:
-        times = {f"output.{name}.interval": schedule.interval for name, schedule in self.output if schedule}
+        times = {f"{key}.interval": schedule.interval for key, schedule in self.output.schedules().items()}
         for name, time in {"time.end": self.time.end, **times}.items():
             if time is not None and time / self.dt > MAX_EXACT:
                 message = f"{time:.6g} s is more steps of {self.dt:.6g} s than can be counted"

@@ -1,12 +1,13 @@
 """The names that a deck's formulas may use, and the reading of formulas with them."""
 
+import copy
 import graphlib
 import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from motes.deck import terms
-from motes.deck.dimensions import LENGTH, NUMBER, TIME
+from motes.deck.dimensions import LENGTH, NUMBER, TIME, Dimension
 from motes.deck.document import Tree
 from motes.deck.errors import Problem, closest, quote, shorten
 from motes.deck.expression import Number, Variable
@@ -42,6 +43,7 @@ class Scope:
         self.dimensionless: set[str] = set()  # the texts that were read as pure numbers
         self._terms = BUILT_IN | (units.names if units else {})
         self._operations = 0
+        self._ambiguous: set[str] = set()
         self._taken = {*constants, *(name for name, term in self._terms.items() if term.constant is None)}
         try:
             self._resolve(constants)
@@ -53,6 +55,14 @@ class Scope:
         if term.dimension == NUMBER:
             self.dimensionless.add(text)
         return term
+
+    def with_variables(self, dimensions: Mapping[str, Dimension]) -> "Scope":
+        """For the few keys that know more variables. Elsewhere, their names stay free for constants."""
+        wider = copy.copy(self)
+        wider._terms = self._terms | {name: Term(Variable(name), each) for name, each in dimensions.items()}
+        wider._taken = self._taken | dimensions.keys()
+        wider._ambiguous = self._terms.keys() & dimensions.keys()
+        return wider
 
     def _resolve(self, constants: Mapping[str, Tree]) -> None:
         formulas = {name: self._parse_constant(name, text) for name, text in constants.items()}
@@ -101,6 +111,8 @@ class Scope:
         return term if guarded else _finite(term)
 
     def _look_up(self, name: str) -> Term:
+        if name in self._ambiguous:
+            raise Problem(f"{quote(name)} is both a variable here and a constant; rename the constant")
         if name in self._terms:
             self.used.add(name)
             return self._terms[name]
