@@ -1,0 +1,1 @@
+"""What a plasma run records besides its history and its snapshots."""
