@@ -118,7 +118,9 @@ class Bins(Section):
         "The outer edges. For `x`, `y` or `z` they default to the box, and follow a moving window."
     )
     bins: Annotated[int, Whole(1, _MOST_BINS)] = key("The number of bins.", "100")
-    scale: Annotated[str, Choice(("linear", "log"))] = key("Bins of equal width, or of equal ratio.", "linear")
+    scale: Annotated[str, Choice(("linear", "log"))] = key(
+        "Bins of equal width, or of equal ratio.", "linear"
+    )
 
     @property
     def text(self) -> str:

@@ -56,6 +56,11 @@ class Output(Section):
             named: Mapping[str, Diagnostic] = getattr(self, kind)
             yield from ((kind, name, each) for name, each in named.items())
 
+    @property
+    def has_diagnostics(self) -> bool:
+        """Or a selection of particles, which takes the same means."""
+        return any(self.diagnostics()) or bool(self.snapshots and self.snapshots.select)
+
     def schedules(self) -> dict[str, Schedule]:
         """By their keys in the deck."""
         own = {f"output.{name}": each for name, each in self if isinstance(each, Schedule)}

@@ -35,7 +35,9 @@ class Animation:
         moving = [*self.artists, *borders, self.clock.title]
 
         def image() -> Image.Image:
-            return Image.frombytes("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba())).convert("RGB")
+            return Image.frombytes("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba())).convert(
+                "RGB"
+            )
 
         canvas.draw()
         # One palette for all, or the colours would flicker. A colour bar holds every colour of its map.
@@ -54,5 +56,7 @@ class Animation:
             frames.append(image().quantize(palette=palette, dither=Image.Dither.NONE))
         durations = [min(_MILLISECONDS[0] // len(frames), _MILLISECONDS[1])] * (len(frames) - 1) + [_PAUSE]
         gif = io.BytesIO()
-        frames[0].save(gif, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0, comment=comment)
+        frames[0].save(
+            gif, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0, comment=comment
+        )
         return gif.getvalue()

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from motes.deck.errors import InputError
 from motes.postprocess.field import split_field_name
 from motes.postprocess.openpmd import DamagedSnapshotError, SnapshotFile, StoredField, StoredSpecies
 
@@ -28,7 +29,7 @@ class Catalogue:
             except DamagedSnapshotError as error:
                 self.note(error)
 
-    def note(self, error: DamagedSnapshotError) -> None:
+    def note(self, error: InputError) -> None:
         """Keep the message, and show it on standard error unless the caller has set up logging."""
         if str(error) not in self.problems:
             self.problems.append(str(error))

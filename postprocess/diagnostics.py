@@ -56,7 +56,9 @@ class StoredDiagnostic:
     def field(self, name: str) -> FieldSlice:
         axes, about, values = self.description["spans"], self.description["fields"][name], self.records[name]
         corners = np.column_stack([self.records[axis] for axis in axes])
-        along = zip(_first(corners), about["offset"], self.description["spacing"], values.shape[1:], strict=True)
+        along = zip(
+            _first(corners), about["offset"], self.description["spacing"], values.shape[1:], strict=True
+        )
         return FieldSlice(
             name,
             values,
@@ -94,7 +96,7 @@ class _SliceFrame:
         spacing = dict(zip(field.axes, stored.description["spacing"], strict=True))
         self.coordinates: tuple[Reals, ...] = tuple(places[axis] for axis in stored.grid_axes)
         self.spacing: tuple[float, ...] = tuple(spacing.get(axis, 0.0) for axis in stored.grid_axes)
-        self.shape = tuple(map(len, self.coordinates))
+        self.shape: tuple[int, ...] = tuple(map(len, self.coordinates))
         self.time, self._values = float(field.times[index]), field.values[index].reshape(self.shape)
 
     def read(self, box: Sequence[slice] = ()) -> Reals:
@@ -105,7 +107,10 @@ class SliceFrames:
     """A slice that can be drawn as snapshots are. The times at which it lay outside the box are left out."""
 
     def __init__(self, stored: StoredDiagnostic) -> None:
-        self._stored, self._fields = stored, {name: stored.field(name) for name in stored.description["fields"]}
+        self._stored, self._fields = (
+            stored,
+            {name: stored.field(name) for name in stored.description["fields"]},
+        )
         self.field_steps: dict[str, list[int]] = {
             name: stored.steps[in_box(field)].tolist() for name, field in self._fields.items()
         }

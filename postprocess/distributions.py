@@ -45,9 +45,14 @@ class Survey:
     left_out: int  # the others
 
 
+def gamma_less_one(u_squared: NDArray[Any]) -> NDArray[np.float64]:
+    """Written so that nothing cancels for slow particles."""
+    return np.asarray(u_squared / (np.sqrt(1 + u_squared) + 1))
+
+
 def kinetic_energy(u_squared: NDArray[Any], mass: float) -> NDArray[np.float64]:
-    """In eV. gamma - 1 is written so that nothing cancels for slow particles."""
-    return np.asarray(u_squared / (np.sqrt(1 + u_squared) + 1) * (mass * c**2 / electron_volt))
+    """In eV."""
+    return np.asarray(gamma_less_one(u_squared) * (mass * c**2 / electron_volt))
 
 
 def _quantities(species: StoredSpecies) -> Iterator[dict[str, NDArray[Any]]]:

@@ -10,16 +10,20 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, ScalarFormatter
 from numpy.typing import NDArray
 
+from motes.postprocess.animation import Animation
 from motes.postprocess.reduction import envelope
+from motes.postprocess.scales import peak
 
 # Okabe and Ito's, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 LABEL_SIZE = 12
+_COLOUR_DECADES = 4
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,11 @@ class Picture:
     title: str
     caption: str
     figure: Figure
+    animation: Animation | None = None
+
+    @property
+    def format(self) -> str:
+        return "png" if self.animation is None else "gif"
 
 
 # Pictures are drawn one at a time, so that a damaged snapshot costs only those that need it.
@@ -63,6 +72,20 @@ def curve(axes: Axes, x: NDArray[Any], y: NDArray[Any], **style: Any) -> Artist:
     axes.grid(visible=True, alpha=0.25)
     markers = {"marker": "o", "markersize": 4, "markevery": list(lone)} if lone.any() else {}
     return axes.plot(x, np.where(finite[1:-1], y, np.nan), **{"linewidth": 1.6, **markers, **style})[0]
+
+
+def stairs(axes: Axes, edges: NDArray[Any], values: NDArray[Any], **style: Any) -> Artist:
+    axes.grid(visible=True, alpha=0.25)
+    axes.margins(x=0.01)
+    if axes.get_yscale() == "log":  # Empty bins lie below the axis, so that a lone full one shows as a spike.
+        values = np.maximum(values, axes.get_ylim()[0] / 10)
+    return axes.stairs(values, edges, baseline=None, linewidth=1.6, **style)
+
+
+def log_colours(histograms: Sequence[NDArray[Any]]) -> LogNorm:
+    top = peak(*histograms) or 1.0
+    least = min(float(np.min(each, where=each > 0, initial=top)) for each in histograms)
+    return LogNorm(float(np.clip(least, top / 10**_COLOUR_DECADES, top / 101)), top)
 
 
 def log_axis(axes: Axes, curves: Sequence[NDArray[Any]], decades: float = np.inf) -> bool:

@@ -1,14 +1,16 @@
 """One component of a mesh field, and the names that select it."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from motes.deck.diagnostics import COMPONENTS
 from motes.deck.errors import InputError
 
-_UNITS = {"E": "V/m", "B": "T", "J": "A/m²", "rho": "C/m³"}
-_PARTS = {record + axis: (record, axis) for record in "EBJ" for axis in "xyz"} | {"rho": ("rho", "")}
+_UNITS = {"E": "V/m", "B": "T", "J": "A/m²", "rho": "C/m³", "phi": "V"}
 
 
 # Arrays have no single truth value, so fields compare by identity.
@@ -23,6 +25,25 @@ class Field:
     unit: str
 
 
+class FieldFrame(Protocol):
+    """The same on the disk, to be read in parts."""
+
+    shape: tuple[int, ...]
+    spacing: tuple[float, ...]
+    coordinates: tuple[NDArray[np.float64], ...]
+    time: float
+
+    def read(self, box: Sequence[slice] = ()) -> NDArray[np.float64]: ...
+
+
+class FieldSource(Protocol):
+    """Snapshots, or a slice."""
+
+    field_steps: dict[str, list[int]]
+
+    def field_at(self, name: str, steps: Sequence[int]) -> Iterator[FieldFrame]: ...
+
+
 def field_unit(record_name: str) -> str:
     """The SI unit of a record such as "E" or "rho"."""
     if record_name not in _UNITS:
@@ -32,6 +53,11 @@ def field_unit(record_name: str) -> str:
 
 def split_field_name(name: str) -> tuple[str, str]:
     """The record and component that a name selects: "Bx" gives ("B", "x"), and "rho" gives ("rho", "")."""
-    if name not in _PARTS:
-        raise InputError(f"There is no field {name!r}. Choose from {', '.join(_PARTS)}.")
-    return _PARTS[name]
+    if name not in COMPONENTS:
+        raise InputError(f"There is no field {name!r}. Choose from {', '.join(COMPONENTS)}.")
+    return COMPONENTS[name]
+
+
+def field_symbol(name: str) -> str:
+    record, component = split_field_name(name)
+    return f"${record}_{component}$" if component else rf"$\{record}$"

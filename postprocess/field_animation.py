@@ -38,7 +38,9 @@ def field_animation(source: FieldSource, names: Sequence[str], stem: str, title:
     moved = np.ptp(corners, axis=0) > 0
     labels = [f"${'xyz'[axis]}$" + " in the window" * bool(moved[axis]) for axis in axes]
     start = _line if len(axes) == 1 else partial(_map, figure)
-    painters = [start(panel, source, name, steps, axes, labels) for panel, name in zip(grid.flat, names, strict=False)]
+    painters = [
+        start(panel, source, name, steps, axes, labels) for panel, name in zip(grid.flat, names, strict=False)
+    ]
 
     def show(index: int) -> None:
         for name, (_, update) in zip(names, painters, strict=True):
@@ -57,10 +59,15 @@ def _line(
 ) -> Painter:
     [x] = [frame.coordinates[axes[0]] for frame in source.field_at(name, steps[:1])]
     lines = [envelope(x, frame.read().ravel())[1] for frame in source.field_at(name, steps)]
-    length, scale = prefixed_scale("m", x), prefixed_scale(field_unit(split_field_name(name)[0]), peak(*lines))
+    length, scale = (
+        prefixed_scale("m", x),
+        prefixed_scale(field_unit(split_field_name(name)[0]), peak(*lines)),
+    )
     [line] = panel.plot([], [], color=COLOURS[0], linewidth=1.4)
     values = scale(np.concatenate(lines))
-    panel.update_datalim([(length(x[end]), bound) for end, bound in ((0, np.nanmin(values)), (-1, np.nanmax(values)))])
+    panel.update_datalim(
+        [(length(x[end]), bound) for end, bound in ((0, np.nanmin(values)), (-1, np.nanmax(values)))]
+    )
     panel.margins(x=0)
     panel.grid(visible=True, alpha=0.25)
     panel.set(xlabel=length.label(labels[0]), ylabel=scale.label(field_symbol(name)))
@@ -75,7 +82,13 @@ def _line(
 
 
 def _map(
-    figure: Figure, panel: Axes, source: FieldSource, name: str, steps: list[int], axes: list[int], labels: list[str]
+    figure: Figure,
+    panel: Axes,
+    source: FieldSource,
+    name: str,
+    steps: list[int],
+    axes: list[int],
+    labels: list[str],
 ) -> Painter:
     pair = axes[0], axes[1]
     limit = max(colour_limit([read_plane(frame, pair)]) for frame in source.field_at(name, steps))

@@ -9,9 +9,9 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from motes.postprocess.catalogue import Catalogue, spread
+from motes.postprocess.catalogue import spread
 from motes.postprocess.drawing import COLOURS, LABEL_SIZE, Picture, colour_bar, curve, panels, remark
-from motes.postprocess.field import field_unit, split_field_name
+from motes.postprocess.field import FieldSource, field_symbol, field_unit, split_field_name
 from motes.postprocess.reduction import Plane, envelope, long_axes, read_plane
 from motes.postprocess.scales import Scale, peak, prefixed_scale, time_labels
 
@@ -19,24 +19,32 @@ _MAX_TIMES = 6
 _MAX_TIMES_3D = 4
 _MAX_TRUE_ASPECT = 6
 _MAX_SHARED_RANGE = 5  # beyond this ratio of amplitudes, a shared scale would leave the weaker panel blank
-_NOUNS = {"E": "Electric field", "B": "Magnetic field", "J": "Current density", "rho": "Charge density"}
+_NOUNS = {
+    "E": "Electric field",
+    "B": "Magnetic field",
+    "J": "Current density",
+    "rho": "Charge density",
+    "phi": "Potential",
+}
+SIGNED = colormaps["RdBu_r"].with_extremes(bad="#4daf4a")
 
 
-def field_picture(catalogue: Catalogue, name: str) -> Picture:
+def field_picture(source: FieldSource, name: str, origin: str = "") -> Picture:
+    """`origin` ends the title."""
     record, component = split_field_name(name)
-    title = f"{_NOUNS[record]}, {component} component" if component else _NOUNS[record]
-    symbol = f"${record}_{component}$" if component else rf"$\{record}$"
-    steps = catalogue.field_steps[name]
-    [axes] = [long_axes(field.shape) for field in catalogue.field_at(name, steps[-1:])]
+    title = (f"{_NOUNS[record]}, {component} component" if component else _NOUNS[record]) + origin
+    symbol = field_symbol(name)
+    steps = source.field_steps[name]
+    [axes] = [long_axes(field.shape) for field in source.field_at(name, steps[-1:])]
     shown = spread(steps, _MAX_TIMES_3D if len(axes) == 3 else _MAX_TIMES)
     caption = f"{name} at step{'s' if len(shown) > 1 else ''} {', '.join(map(str, shown))}."
 
     if len(axes) < 2:
-        figure = _lines(catalogue, name, shown, axes[0] if axes else 0, title, symbol)
+        figure = _lines(source, name, shown, axes[0] if axes else 0, title, symbol)
         return Picture(name, title, caption, figure)
 
     times, planes = [], []
-    for field in catalogue.field_at(name, shown):
+    for field in source.field_at(name, shown):
         times.append(field.time)
         planes.append([read_plane(field, pair) for pair in combinations(axes, 2)])
     if len(axes) == 3:
@@ -48,12 +56,12 @@ def field_picture(catalogue: Catalogue, name: str) -> Picture:
     return Picture(name, title, caption, _maps(planes, times, title, symbol, field_unit(record)))
 
 
-def _lines(catalogue: Catalogue, name: str, steps: list[int], axis: int, title: str, symbol: str) -> Figure:
+def _lines(source: FieldSource, name: str, steps: list[int], axis: int, title: str, symbol: str) -> Figure:
     times, lines = [], []
-    for field in catalogue.field_at(name, steps):
+    for field in source.field_at(name, steps):
         times.append(field.time)
         lines.append(envelope(field.coordinates[axis], field.read().ravel()))
-    figure, grid = panels(title, *_arrangement(len(steps)), (4.0, 2.7))
+    figure, grid = panels(title, *arrangement(len(steps)), (4.0, 2.7))
     length = prefixed_scale("m", *(x for x, _ in lines))
     unit = field_unit(split_field_name(name)[0])
     for panel, (x, values), label in zip(grid.flat, lines, time_labels(times), strict=False):
@@ -72,7 +80,7 @@ def _lines(catalogue: Catalogue, name: str, steps: list[int], axis: int, title: 
     return figure
 
 
-def _arrangement(count: int) -> tuple[int, int]:
+def arrangement(count: int) -> tuple[int, int]:
     rows = 1 if count <= 3 else 2
     return rows, math.ceil(count / rows)
 
@@ -86,19 +94,23 @@ def _true_aspect(plane: Plane) -> bool:
     return 1 / _MAX_TRUE_ASPECT <= _shape(plane) <= _MAX_TRUE_ASPECT
 
 
+def panel_shape(plane: Plane) -> float:
+    return _shape(plane) if _true_aspect(plane) else 0.6
+
+
 def _maps(planes: list[list[Plane]], times: list[float], title: str, symbol: str, unit: str) -> Figure:
     """`planes` is indexed [time][slice]. In 3D each time is a column of slices."""
     in_columns = len(planes[0]) > 1
-    shapes = [_shape(plane) if _true_aspect(plane) else 0.6 for plane in planes[0]]
+    shapes = [panel_shape(plane) for plane in planes[0]]
     shape = float(np.mean(shapes))
     width = 3.2 / math.sqrt(shape)
-    rows, columns = (3, len(times)) if in_columns else _arrangement(len(times))
+    rows, columns = (3, len(times)) if in_columns else arrangement(len(times))
     if not in_columns and shape < 0.4:
         rows, columns = columns, rows
     if not in_columns and shape > 2:
         rows, columns = 1, len(times)
 
-    limits = [_colour_limit(at_time) for at_time in planes]
+    limits = [colour_limit(at_time) for at_time in planes]
     # The first snapshot is often the blank before anything has grown, and needs no scale of its own.
     later = [limit for limit in limits[1:] if limit] or [max(limits)]
     shared = max(limits) <= _MAX_SHARED_RANGE * min(later)
@@ -122,21 +134,28 @@ def _maps(planes: list[list[Plane]], times: list[float], title: str, symbol: str
                 panel.set_ylabel(length.label(f"${'xyz'[plane.axes[1]]}$"))
     for members in [range(len(times))] if shared else [[index] for index in range(len(times))]:
         pairs = [pair for index in members for pair in zip(groups[index], planes[index], strict=True)]
-        _paint(figure, pairs, length, max(limits[index] for index in members), symbol, unit)
+        paint(figure, pairs, length, max(limits[index] for index in members), symbol, unit)
     return figure
 
 
-def _colour_limit(planes: Sequence[Plane]) -> float:
+def colour_limit(planes: Sequence[Plane]) -> float:
     """A few extreme pixels may saturate, by at most a factor of two, so that they do not pale the rest."""
     values = np.abs(np.concatenate([plane.values.ravel() for plane in planes]))
     values = values[np.isfinite(values)]
     return max(float(np.percentile(values, 99.5)), peak(values) / 2) if values.size else 0.0
 
 
-def _paint(
-    figure: Figure, pairs: list[tuple[Axes, Plane]], length: Scale, limit: float, symbol: str, unit: str
+def paint(
+    figure: Figure,
+    pairs: list[tuple[Axes, Plane]],
+    length: Scale,
+    limit: float,
+    symbol: str,
+    unit: str,
+    *,
+    changing: bool = False,
 ) -> None:
-    """Fill panels that share a colour bar."""
+    """Fill panels that share a colour bar. If they are `changing`, their values now are not the last."""
     scale = prefixed_scale(unit, limit)
     top = float(scale(limit)) or 1.0
     for panel, plane in pairs:
@@ -148,7 +167,7 @@ def _paint(
             extent=(across[0], ends[0], up[0], ends[1]),
             origin="lower",
             aspect="equal" if _true_aspect(plane) else "auto",
-            cmap=colormaps["RdBu_r"].with_extremes(bad="#4daf4a"),
+            cmap=SIGNED,
             vmin=-top,
             vmax=top,
             interpolation="antialiased",
@@ -158,9 +177,9 @@ def _paint(
             panel.locator_params(axis="x", nbins=2)
         if _true_aspect(plane) and _shape(plane) < 0.4:
             panel.locator_params(axis="y", nbins=3)
-        if not plane.values.any():
+        if not (changing or plane.values.any()):
             remark(panel, "zero")
-    saturated = peak(*(plane.values for _, plane in pairs)) > 1.001 * limit
+    saturated = changing or peak(*(plane.values for _, plane in pairs)) > 1.001 * limit
     colour_bar(
         figure,
         image,

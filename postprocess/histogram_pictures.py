@@ -30,7 +30,9 @@ class _Axis:
     spacing: str
 
     def label(self, *, in_window: bool) -> str:
-        return self.scale.label(shortened(self.name) + " in the window" * bool(in_window and self.shifts.any()))
+        return self.scale.label(
+            shortened(self.name) + " in the window" * bool(in_window and self.shifts.any())
+        )
 
 
 def _scale(unit: str, values: Reals) -> Scale:
@@ -55,7 +57,9 @@ class HistogramPictures:
         if len(self._axes) == 3:
             self._caption += f" The bins are summed along {self._axes[2].name}."
         if outside := float(self._found.outside[-1]):
-            self._caption += f" At the end, {outside:.3g} lies outside them and {self._at(-1).sum():.3g} inside."
+            self._caption += (
+                f" At the end, {outside:.3g} lies outside them and {self._at(-1).sum():.3g} inside."
+            )
 
     @property
     def moves(self) -> bool:
@@ -105,7 +109,9 @@ class HistogramPictures:
     def _maps(self, shown: list[int]) -> Any:
         figure, grid = panels(self._title, *arrangement(len(shown)), (3.8, 3.1))
         colours, used = _colours([self._at(index) for index in shown]), list(grid.flat[: len(shown)])
-        for axes, index, label in zip(used, shown, time_labels(self._found.times[shown].tolist()), strict=True):
+        for axes, index, label in zip(
+            used, shown, time_labels(self._found.times[shown].tolist()), strict=True
+        ):
             mesh = self._map(axes, index, colours, in_window=False)
             axes.set_title(label, fontsize=LABEL_SIZE)
         for spare in grid.flat[len(shown) :]:

@@ -3,22 +3,19 @@
 import math
 from dataclasses import dataclass
 from itertools import cycle, product
-from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
 from numpy.typing import NDArray
 
 from motes.postprocess import drawing
 from motes.postprocess.catalogue import Catalogue, spread
 from motes.postprocess.distributions import Extent, Survey, densities, survey
 from motes.postprocess.drawing import LABEL_SIZE, Picture, panels, remark, shortened
-from motes.postprocess.scales import Scale, peak, per_absent_length, power_scale, prefixed_scale, time_labels
+from motes.postprocess.scales import Scale, per_absent_length, power_scale, prefixed_scale, time_labels
 
 _MAX_TIMES = 4
-_DECADES = 4  # of the phase-space colour scale
 
 Grid = dict[str, NDArray[np.float64]]
 
@@ -78,9 +75,7 @@ def phase_space_picture(species: Distribution) -> Picture:
         (position, across), (momentum, up) = plane.items()
         length, speed = prefixed_scale("m", across), power_scale("", up)
         histograms = [at_time[row] for at_time in species.phase_space]
-        top = peak(*histograms) or 1.0
-        least = min(float(np.min(each, where=each > 0, initial=top)) for each in histograms)
-        norm = LogNorm(float(np.clip(least, top / 10**_DECADES, top / 101)), top)
+        norm = drawing.log_colours(histograms)
         for axes, histogram in zip(grid[row], histograms, strict=True):
             image = axes.imshow(
                 drawing.positive(histogram.T),
@@ -117,7 +112,7 @@ def energy_spectrum_picture(species: Distribution) -> Picture:
     spectra = [spectrum * scale.factor * moving for spectrum in species.spectra]
     if _energy_axes(axes, spectra, scale, species.dimension):
         lines = [
-            _stairs(axes, scale(species.energy_edges), spectrum, color=colour)
+            drawing.stairs(axes, scale(species.energy_edges), spectrum, color=colour)
             for spectrum, colour in zip(spectra, drawing.time_colours(len(spectra)), strict=True)
         ]
         drawing.legend(axes, lines, time_labels(species.times))
@@ -135,7 +130,7 @@ def all_spectra_picture(all_species: list[Distribution]) -> Picture:
         styles = cycle(product(("-", "--", ":"), drawing.COLOURS))
         for species, spectrum, time in zip(all_species, spectra, times, strict=True):
             dashes, colour = next(styles)
-            lines.append(_stairs(axes, species.log_edges, spectrum, color=colour, linestyle=dashes))
+            lines.append(drawing.stairs(axes, species.log_edges, spectrum, color=colour, linestyle=dashes))
             notes = [time] * (len(set(times)) > 1) + ["none moving"] * (not spectrum.any())
             labels.append(shortened(species.name) + (f" ({', '.join(notes)})" if notes else ""))
             if spectrum.any():
@@ -163,14 +158,6 @@ def _energy_axes(axes: Axes, spectra: list[NDArray[np.float64]], scale: Scale, d
     axes.set_xticks([])
     remark(axes, "no moving particles")
     return False
-
-
-def _stairs(axes: Axes, edges: NDArray[Any], values: NDArray[Any], **style: Any) -> Any:
-    axes.grid(visible=True, alpha=0.25)
-    axes.margins(x=0.01)
-    # Empty bins lie below the axis, so that a lone full one shows as a spike.
-    floor = axes.get_ylim()[0] / 10
-    return axes.stairs(np.maximum(values, floor), edges, baseline=None, linewidth=1.6, **style)
 
 
 def _left_out(species: Distribution) -> str:

@@ -3,14 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from motes.postprocess.openpmd import StoredField
+from motes.postprocess.field import FieldFrame
 
 _MAX_PIXELS = 1024
+_MAX_PANEL_PIXELS = 512
 _MAX_POINTS = 8192
 _CELLS_PER_STRIP = 1 << 22
 
@@ -26,7 +28,7 @@ class Plane:
     averaged: bool  # whether a pixel covers several cells
 
 
-def read_plane(field: StoredField, axes: tuple[int, int]) -> Plane:
+def read_plane(field: FieldFrame, axes: tuple[int, int]) -> Plane:
     """The plane through the middle of the box, read strip by strip and averaged over blocks if large."""
     box = [slice(cells // 2, cells // 2 + 1) for cells in field.shape]
     bounds = []
@@ -53,6 +55,27 @@ def read_plane(field: StoredField, axes: tuple[int, int]) -> Plane:
 def _block_means(values: NDArray[np.float64], bounds: NDArray[Any]) -> NDArray[np.float64]:
     with np.errstate(invalid="ignore", over="ignore"):
         return np.asarray(np.add.reduceat(values, bounds[:-1]) / np.diff(bounds)[:, None])
+
+
+def coarsened(
+    values: NDArray[np.float64], rows: NDArray[Any], columns: NDArray[Any], join: np.ufunc = np.add
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    """A map with the places of its rows and columns, as blocks with their edges. Sums become means."""
+    up, across = (
+        np.append(np.arange(0, size, math.ceil(size / _MAX_PANEL_PIXELS)), size) for size in values.shape
+    )
+    with np.errstate(invalid="ignore", over="ignore"):
+        blocks = np.array([join.reduceat(join.reduce(values[a:b]), across[:-1]) for a, b in pairwise(up)])
+    if join is np.add:
+        blocks /= np.outer(np.diff(up), np.diff(across))
+    return blocks, _edges(rows)[up], _edges(columns)[across]
+
+
+def _edges(centres: NDArray[Any]) -> NDArray[np.float64]:
+    padded = (
+        np.pad(centres, 1, "reflect", reflect_type="odd") if len(centres) > 1 else centres + np.arange(-1, 2)
+    )
+    return np.asarray((padded[1:] + padded[:-1]) / 2)
 
 
 def envelope(x: NDArray[Any], y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:

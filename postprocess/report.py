@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def plot_run(directory: str | os.PathLike[str]) -> list[Path]:
-    """Write `plots/*.png` and `report.html` in a run directory, and return their paths, the report's last.
+    """Write `plots/` and `report.html` in a run directory, and return their paths, the report's last.
 
     A damaged snapshot is left out, and named in the report and on standard error.
     """
@@ -38,8 +38,8 @@ def plot_run(directory: str | os.PathLike[str]) -> list[Path]:
             except DamagedSnapshotError as error:
                 catalogue.note(error)
                 continue
-            png = base64.b64encode(gallery.save(picture)).decode()
-            pictures.append({"title": picture.title, "caption": picture.caption, "png": png})
+            image = f"image/{picture.format};base64,{base64.b64encode(gallery.save(picture)).decode()}"
+            pictures.append({"title": picture.title, "caption": picture.caption, "image": image})
         gallery.remove_stale()
         place.write_text(place.report, _page(run, place, pictures, catalogue.problems))
     except OSError as error:
@@ -57,7 +57,7 @@ def _drawings(run: Run, place: RunDirectory, catalogue: Catalogue) -> Iterator[D
 
     deck = load_deck(read_source(place.deck))
     if isinstance(deck, Deck):
-        return plasma_drawings(run.history, catalogue, len(deck.grid.cells))
+        return plasma_drawings(deck, run.history, catalogue, place)
     mass_bins = run.summary.get("results", {}).get("mass_bins", ())
     tables = run.history, run.escapers, run.orbits
     bodies = BodyRun(*tables, mass_bins, deck.unit_system, deck.gravity.energy_tolerance)

@@ -9,7 +9,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from motes.deck.errors import InputError
+from motes.deck.output import DIAGNOSTICS
 from motes.postprocess.catalogue import Catalogue
+from motes.postprocess.diagnostics import FieldSlice, Histogram, StoredDiagnostic
 from motes.postprocess.field import Field, field_unit, split_field_name
 from motes.postprocess.openpmd import SnapshotFile
 from motes.postprocess.poloidal import PoloidalField
@@ -103,6 +105,35 @@ class Run:
                 return by_id({column: group.read(column) for column in group.columns})
             stored = snapshot.species(species)
             return {column: stored.read(column) for column in stored.columns}
+
+    @property
+    def diagnostics(self) -> dict[str, list[str]]:
+        """The names of the "probes", "slices", "histograms" and "tracks" that the run has recorded."""
+        found = self._directory.all_series()
+        return {kind: [name for own, name in found if own == kind] for kind in DIAGNOSTICS}
+
+    def probe(self, name: str) -> dict[str, NDArray[Any]]:
+        """Columns: "step", "time", the position, and each field, which is NaN outside the box."""
+        return self._diagnostic("probes", name).columns()
+
+    def slice(self, name: str, field: str) -> FieldSlice:
+        """One of a slice's components, at all its times."""
+        stored = self._diagnostic("slices", name)
+        if field not in (held := list(stored.description["fields"])):
+            raise InputError(f"The slice {name!r} has no field {field!r}. Its fields: {_listing(held)}.")
+        return stored.field(field)
+
+    def histogram(self, name: str) -> Histogram:
+        return self._diagnostic("histograms", name).histogram()
+
+    def tracks(self, name: str) -> dict[str, NDArray[Any]]:
+        """The columns of `particles`, with "step" and "time", in the order of ids and then of steps."""
+        return by_id(self._diagnostic("tracks", name).columns())
+
+    def _diagnostic(self, kind: str, name: str) -> StoredDiagnostic:
+        if name not in (known := self.diagnostics[kind]):
+            raise InputError(f"{self._directory.path} has no {name!r} among its {kind}: {_listing(known)}.")
+        return StoredDiagnostic(name, self._directory.series(kind, name))
 
     def _choose(self, step: int | None) -> int:
         require_snapshots(self._directory.path, self.steps)

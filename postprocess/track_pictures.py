@@ -30,7 +30,11 @@ def tracks_picture(tracks: StoredDiagnostic) -> Picture:
         "$p_x / mc$": (ux, power_scale("", ux)),
         "kinetic energy": (energy, prefixed_scale("eV", energy)),
     }
-    views = [("$x$", "$y$") if "$y$" in quantities else ("$t$", "$x$"), ("$x$", "$p_x / mc$"), ("$t$", "kinetic energy")]
+    views = [
+        ("$x$", "$y$") if "$y$" in quantities else ("$t$", "$x$"),
+        ("$x$", "$p_x / mc$"),
+        ("$t$", "kinetic energy"),
+    ]
     turns = np.unique(tracks.steps).searchsorted(rows["step"])
     for number, colour in zip(shown, cycle(COLOURS)):
         own = np.flatnonzero(rows["id"] == number)

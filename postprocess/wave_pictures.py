@@ -90,7 +90,9 @@ def dispersion_picture(name: str, line: FieldSlice, *, periodic: bool, light: bo
     if top := peak(power):
         rows = frequencies <= _reach(frequencies, power.max(axis=1))
         columns = np.abs(wavenumbers) <= _reach(wavenumbers, power.max(axis=0))
-        shown, up, across = coarsened(power[rows][:, columns], frequencies[rows], wavenumbers[columns], np.maximum)
+        shown, up, across = coarsened(
+            power[rows][:, columns], frequencies[rows], wavenumbers[columns], np.maximum
+        )
         frequency, wavenumber = power_scale("rad/s", up), power_scale("rad/m", across)
         norm = LogNorm(10.0**-_DECADES, 1, clip=True)
         image = axes.pcolorfast(wavenumber(across), frequency(up), shown / top, cmap="magma_r", norm=norm)

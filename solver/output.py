@@ -1,23 +1,27 @@
-"""The history, snapshots and checkpoints that the loop writes."""
+"""The history, diagnostics, snapshots and checkpoints that the loop writes."""
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from motes import __version__
 from motes.deck.gravity import BodySnapshots
+from motes.deck.schema import Deck
 from motes.solver.body_tables import BodyTables
 from motes.solver.clock import clock_of
 from motes.solver.end import Moment
 from motes.solver.stepping import history_row
 from motes.storage.checkpoint import write_checkpoint
 from motes.storage.history import HistoryWriter
+from motes.storage.records import Snapshot
 from motes.storage.snapshot import write_snapshot
 
 if TYPE_CHECKING:
     from motes.deck.load import AnyDeck
     from motes.deck.schedule import Schedule
     from motes.solver.assembly import Assembly
+    from motes.solver.diagnostics.output import Diagnostics
     from motes.solver.job import Job
 
 
@@ -34,6 +38,7 @@ class Output:
         self._warnings_said = len(assembly.model.warnings)
         self._checkpoint_step = None if earlier is None else job.now.step
         self._row_step, self._snapshot_step = job.ranks.from_root(lambda: self._open(earlier))
+        self._diagnostics = self._open_diagnostics(earlier)
 
     def write_due(self, now: Moment) -> None:
         self._pass_on_warnings()
@@ -41,6 +46,8 @@ class Output:
             self._write_row(now)
         if self._is_due(self._wanted.snapshots, now) and now.step != self._snapshot_step:
             self._write_snapshot(now)
+        if self._diagnostics is not None:
+            self._diagnostics.write_due(now, self._is_due)
         self._bodies.write_escapers()
 
     def checkpoint_is_due(self, now: Moment) -> bool:
@@ -68,6 +75,8 @@ class Output:
         with self._job.ranks.together():
             if self._history is not None:
                 self._history.flush()
+            if self._diagnostics is not None:
+                self._diagnostics.flush()
             self._bodies.flush()
 
     def _is_due(self, schedule: Schedule | None, now: Moment) -> bool:
@@ -94,6 +103,9 @@ class Output:
         with self._assembly.stages("snapshots"):
             fields = () if isinstance(wanted, BodySnapshots) else wanted.fields
             snapshot = model.snapshot(now.step, fields, wanted.species)
+            if self._diagnostics is not None:
+                assert isinstance(snapshot, Snapshot)
+                snapshot = self._diagnostics.thinned(snapshot, now)
             write_snapshot(job.ranks, job.path, now.step, now.time, model.last_dt, snapshot)
 
     def _open(self, earlier: AnyDeck | None) -> tuple[int | None, int | None]:
@@ -105,12 +117,7 @@ class Output:
             self._open_tables(None)
             return None, None
         directory.discard_after(now.step)
-        # What was written only because this step was the last, an uninterrupted run would not have.
-        clock, before = clock_of(earlier), earlier.output
-
-        def belongs(old: Schedule | None, new: Schedule | None) -> bool:
-            return old is None or new is None or clock.includes(old, now) or self._is_due(new, now)
-
+        clock, before, belongs = clock_of(earlier), earlier.output, partial(self._belongs, earlier)
         if not belongs(before.snapshots, self._wanted.snapshots):
             directory.snapshot_file(now.step).unlink(missing_ok=True)
         history = self._open_tables(
@@ -122,6 +129,22 @@ class Output:
                 f"{directory.history} lacks rows from before step {now.step}. They cannot be made again."
             )
         return history.last_step, max(directory.snapshot_files(), default=None)
+
+    def _belongs(self, earlier: AnyDeck, old: Schedule | None, new: Schedule | None) -> bool:
+        """What was written only because this step was the last, an uninterrupted run would not have."""
+        now = self._job.now
+        return old is None or new is None or clock_of(earlier).includes(old, now) or self._is_due(new, now)
+
+    def _open_diagnostics(self, earlier: AnyDeck | None) -> Diagnostics | None:
+        deck = self._assembly.deck
+        if not (isinstance(deck, Deck) and deck.output.has_diagnostics):
+            return None
+        from motes.solver.diagnostics.output import Diagnostics
+
+        diagnostics = Diagnostics(self._job, deck, self._assembly.model, self._assembly.stages)
+        before = earlier.output.schedules() if isinstance(earlier, Deck) else {}
+        diagnostics.open(before, partial(self._belongs, earlier or deck))
+        return diagnostics
 
     def _open_tables(self, last_row_kept: int | None) -> HistoryWriter:
         self._history = HistoryWriter(self._job.directory.history, last_row_kept)

@@ -33,7 +33,7 @@ def is_run(directory: RunDirectory) -> bool:
 
 def require_usable(directory: RunDirectory) -> None:
     """Refuse now what would otherwise fail at the first checkpoint, an hour into the run."""
-    for folder in (directory.path, directory.snapshots, directory.checkpoints):
+    for folder in (directory.path, directory.snapshots, directory.checkpoints, directory.diagnostics):
         try:
             nearest = next(path for path in (folder, *folder.absolute().parents) if _exists(path))
         except OSError as error:

@@ -14,10 +14,12 @@ from motes.comm.communicator import world
 from motes.deck.changes import physics_changes
 from motes.deck.errors import InputError
 from motes.deck.load import load_deck
+from motes.deck.schema import Deck
 from motes.deck.source import DeckSource
 from motes.solver import ownership
 from motes.solver.assembly import Assembly, DeckInput, assemble, read_deck, shared_plan
 from motes.solver.clock import clock_of
+from motes.solver.diagnostics.continuity import require_continuable
 from motes.solver.end import Moment
 from motes.solver.job import Job, Options
 from motes.solver.launch import run_to_the_end
@@ -117,6 +119,8 @@ def _go_on(job: Job, deck: AnyDeck, may_restart: bool) -> str | None:
             raise deck.error(
                 "time", f"the run would end at {end}, but {job.path} {place} at {end.place(reached)}."
             )
+        elif isinstance(deck, Deck) and job.ranks.rank == 0:
+            require_continuable(deck, job.directory, checkpoint.step)
     assembly = _assemble(job, deck, shared_plan(job.ranks, deck, checkpoint))
     if checkpoint is None:
         job.log.say(f"The run in {job.path} ended before its first checkpoint, so it starts afresh.")

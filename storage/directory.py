@@ -19,11 +19,13 @@ import numpy as np
 
 from motes.deck.errors import InputError
 from motes.storage.atomic import final_name, replacing, temporary_for
+from motes.storage.series import Series
 from motes.storage.signature import signed_pictures
 from motes.storage.tables import is_table_of_bodies
 
 _STEP_FILE = re.compile(r"step_(0|[1-9][0-9]*)\.h5")
 _EXPORTED_FILE = re.compile(r"step_(0|[1-9][0-9]*)\.hdf5")
+_SERIES_FILE = re.compile(r"(probe|slice|histogram|track)_([\w-]+)\.json")
 _DAMAGED_FILE = re.compile(_STEP_FILE.pattern + r"(\.[0-9]+)?\.damaged")
 
 _ENOTSUPP = 524  # Linux's own number, which Cray's DVS lets out
@@ -42,6 +44,7 @@ class RunDirectory:
         self.summary = self.path / "summary.json"
         self.snapshots = self.path / "snapshots"
         self.checkpoints = self.path / "checkpoints"
+        self.diagnostics = self.path / "diagnostics"
         self.plots = self.path / "plots"
         self.gadget = self.path / "gadget"
         self.report = self.path / "report.html"
@@ -66,6 +69,19 @@ class RunDirectory:
     def gadget_files(self) -> dict[int, Path]:
         """By step, in order."""
         return _step_files(self.gadget, _EXPORTED_FILE)
+
+    def series(self, kind: str, name: str) -> Series:
+        """`kind` is the plural that the deck has."""
+        return Series(self.diagnostics / f"{kind.removesuffix('s')}_{name}.npy")
+
+    def all_series(self) -> dict[tuple[str, str], Series]:
+        """By kind and name."""
+        return {key: series for key, series in self._described_series().items() if series.path.exists()}
+
+    def _described_series(self) -> dict[tuple[str, str], Series]:
+        matches = filter(None, (_SERIES_FILE.fullmatch(file.name) for file in _files(self.diagnostics)))
+        found = {key: self.series(*key) for key in ((f"{match[1]}s", match[2]) for match in matches)}
+        return {key: series for key, series in found.items() if series.description()}
 
     def holds_run(self) -> bool:
         """Whether a new run here would replace or be mixed with anything."""
@@ -100,6 +116,7 @@ class RunDirectory:
             *(file for file in _files(self.checkpoints) if _DAMAGED_FILE.fullmatch(file.name)),
             *self.snapshot_files().values(),
             *self.gadget_files().values(),
+            *(file for series in self._described_series().values() for file in series.files),
             *signed_pictures(self.plots),
             *self._unfinished_steps(),
         ]
@@ -115,7 +132,7 @@ class RunDirectory:
         outer = (self.report, *tables, self.history, self.log, self.deck)
         for file in (self.summary, *inner, *outer, *self._unfinished_texts()):
             file.unlink(missing_ok=True)
-        for folder in (self.snapshots, self.checkpoints, self.plots, self.gadget):
+        for folder in (self.snapshots, self.checkpoints, self.diagnostics, self.plots, self.gadget):
             if folder.is_dir() and not folder.is_symlink() and not any(folder.iterdir()):
                 folder.rmdir()
 
@@ -125,6 +142,8 @@ class RunDirectory:
         later = [file for number, file in states if number > step]
         for file in (*later, *self._unfinished_steps(), *self._unfinished_texts()):
             file.unlink(missing_ok=True)
+        for series in self.all_series().values():
+            series.discard_after(step)
         for number, file in self.checkpoint_files().items():
             if number > step:
                 file.rename(_unused_damaged_name(file))

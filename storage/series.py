@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -30,6 +30,10 @@ class DamagedSeriesError(InputError):
 class Series:
     def __init__(self, path: Path) -> None:
         self.path, self.description_path = path, path.with_suffix(".json")
+        self.files = self.path, self.description_path
+
+    def exists(self) -> bool:
+        return self.path.exists() and self.description() is not None
 
     def description(self) -> dict[str, Any] | None:
         """None unless motes wrote it."""
@@ -57,6 +61,10 @@ class Series:
             raise DamagedSeriesError(f"The diagnostic {self.path} cannot be read: {error}") from None
 
     def create(self, description: Mapping[str, Any], dtype: np.dtype[Any]) -> None:
+        if self.description() is None and any(map(os.path.lexists, self.files)):
+            raise InputError(
+                f"{self.path} or its .json is in the way, and is not a diagnostic of motes. Move it."
+            )
         self.path.parent.mkdir(exist_ok=True)
         with replacing(self.description_path) as file:
             file.write(json.dumps({**_MARK, **description}, indent=2).encode() + b"\n")
@@ -64,6 +72,9 @@ class Series:
             _write_header(file, dtype, 0)
 
     def discard_after(self, step: int) -> None:
+        if step < 0:
+            self.path.unlink()
+            return
         records = self.records()
         steps = records["step"]
         ids = records["id"] if "id" in (records.dtype.names or ()) else np.zeros_like(steps)
@@ -87,11 +98,11 @@ class SeriesWriter:
         self._end = self._file.seek(0, os.SEEK_END)
         self._start = self._end - records.nbytes
 
-    def append(self, pieces: Iterable[NDArray[Any]]) -> None:
-        """Arrays whose bytes follow each other in the records."""
+    def append(self, piece: NDArray[Any]) -> None:
+        """The next bytes of the records."""
         with naming(self._path):
             self._file.seek(self._end)
-            self._end += sum(self._file.write(piece.tobytes()) for piece in pieces)
+            self._end += self._file.write(piece.tobytes())
 
     def commit(self) -> None:
         """Show readers what was appended, which must be whole records."""

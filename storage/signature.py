@@ -6,12 +6,12 @@ _HEADER_BYTES = 1024
 
 
 def signature(path: Path) -> str:
-    """Kept in the PNG's header. It holds the file's name, so a user's renamed copy is not ours."""
+    """Kept in the picture's header. It holds the file's name, so a user's renamed copy is not ours."""
     return f"motes plot wrote {path.name}"
 
 
 def signed_pictures(folder: Path) -> list[Path]:
-    return sorted(filter(_is_signed, folder.glob("*.png")))
+    return sorted(filter(_is_signed, [*folder.glob("*.png"), *folder.glob("*.gif")]))
 
 
 def _is_signed(path: Path) -> bool:

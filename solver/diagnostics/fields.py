@@ -55,7 +55,9 @@ class FieldRecorder:
         self.description: dict[str, Any] = {
             "spans": [AXES[axis] for axis in self._spanned],
             "spacing": [self._stride * grid.spacing[axis] for axis in self._spanned],
-            "periodic": [grid.periodic[axis] and not grid.cells[axis] % self._stride for axis in self._spanned],
+            "periodic": [
+                grid.periodic[axis] and not grid.cells[axis] % self._stride for axis in self._spanned
+            ],
             "fields": {
                 name: {
                     "offset": [field.stagger[axis] * grid.spacing[axis] for axis in self._spanned],
@@ -77,7 +79,9 @@ class FieldRecorder:
         yield np.array(place)
         for name, points in self._points.items():
             field = stored(plasma, *COMPONENTS[name])
-            stencils = {axis: _stencil(grid, points, axis, field.stagger[axis], place[axis]) for axis in self._cuts}
+            stencils = {
+                axis: _stencil(grid, points, axis, field.stagger[axis], place[axis]) for axis in self._cuts
+            }
             length, *row = self._shape(points) or (1,)
             rows = max(1, BLOCK_BYTES // (8 * math.prod(row)))
             for first in range(0, length, rows):
@@ -102,14 +106,19 @@ class FieldRecorder:
         source, target = [slice(0)] * len(padded), []
         for axis, skipped, length in zip(self._spanned, (first_row, 0), block.shape, strict=False):
             origin = points.lower[axis] + skipped * stride
-            start, stop = (min(max(-((origin - end[axis]) // stride), 0), length) for end in (own.lower, own.upper))
+            start, stop = (
+                min(max(-((origin - end[axis]) // stride), 0), length) for end in (own.lower, own.upper)
+            )
             if start == stop:
                 return
             target.append(slice(start, stop))
             origin -= padded[axis]
             source[axis] = slice(origin + start * stride, origin + (stop - 1) * stride + 1, stride)
         shared = block[tuple(target)]
-        owned = ([at for at in each if own.lower[axis] <= at[0] < own.upper[axis]] for axis, each in stencils.items())
+        owned = (
+            [at for at in each if own.lower[axis] <= at[0] < own.upper[axis]]
+            for axis, each in stencils.items()
+        )
         for corner in product(*owned):
             for axis, (index, _) in zip(stencils, corner, strict=True):
                 source[axis] = slice(index - padded[axis], index - padded[axis] + 1)

@@ -2,56 +2,26 @@
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from motes.deck.diagnostics import COMPONENTS, Diagnostic, FieldDiagnostic, Histogram, Tracks
 from motes.deck.schedule import Schedule
 from motes.deck.schema import Deck
-from motes.deck.section import Section
 from motes.deck.selection import Filter
+from motes.solver.diagnostics.continuity import fingerprint
 from motes.solver.diagnostics.fields import FieldRecorder
 from motes.solver.diagnostics.particles import HistogramRecorder, TrackRecorder
 from motes.solver.diagnostics.recorder import Recorder
 from motes.solver.diagnostics.selection import Selector
 from motes.solver.end import Moment
 from motes.solver.job import Job
+from motes.solver.model import Model
 from motes.solver.plasma.model import PlasmaModel
 from motes.solver.plasma.snapshot import refresh, species_record
 from motes.solver.stages import Stages
-from motes.storage.directory import RunDirectory
 from motes.storage.records import Snapshot
-from motes.storage.series import Series, SeriesWriter
-
-
-def _meaning(value: object) -> object:
-    if isinstance(value, Section):
-        return _meaning(value.definition() if isinstance(value, Diagnostic) else dict(value))
-    return [(key, _meaning(each)) for key, each in value.items()] if isinstance(value, dict) else value
-
-
-def _fingerprint(wanted: Diagnostic) -> str:
-    return hashlib.blake2b(repr(_meaning(wanted)).encode(), digest_size=8).hexdigest()
-
-
-def require_continuable(deck: Deck, directory: RunDirectory, step: int) -> None:
-    """On rank 0, before a run goes on from a step: one file must not mix two meanings."""
-    for series in directory.all_series().values():
-        series.records()
-    for kind, name, wanted in deck.output.diagnostics():
-        series = directory.series(kind, name)
-        description = series.description() if series.path.exists() else None
-        if description and description.get("definition") != _fingerprint(wanted) and _starts_by(series, step):
-            raise deck.error(
-                f"output.{kind}.{name}",
-                f"differs from what {series.path} has recorded so far. Only its schedule may change: give "
-                "it another name, or remove that file",
-            )
-
-
-def _starts_by(series: Series, step: int) -> bool:
-    return bool((series.records()["step"][:1] <= step).any())
+from motes.storage.series import SeriesWriter
 
 
 @dataclass
@@ -67,7 +37,8 @@ class _Entry:
 class Diagnostics:
     """Every call but `flush` is collective."""
 
-    def __init__(self, job: Job, deck: Deck, model: PlasmaModel, stages: Stages) -> None:
+    def __init__(self, job: Job, deck: Deck, model: Model, stages: Stages) -> None:
+        assert isinstance(model, PlasmaModel)
         self._job, self._deck, self._model, self._stages = job, deck, model, stages
         self._unwarned: dict[str, Selector] = {}
         self._entries = [
@@ -76,7 +47,8 @@ class Diagnostics:
         ]
         filters = deck.output.snapshots.select if deck.output.snapshots else {}
         self._thinning = {
-            name: self._selector(f"output.snapshots.select.{name}", each, name) for name, each in filters.items()
+            name: self._selector(f"output.snapshots.select.{name}", each, name)
+            for name, each in filters.items()
         }
 
     def _recorder(self, key: str, wanted: Diagnostic) -> Recorder:
@@ -91,20 +63,24 @@ class Diagnostics:
     def _selector(self, key: str, wanted: Filter, species: str) -> Selector:
         return self._unwarned.setdefault(key, Selector(wanted, species, self._deck.seed))
 
-    def open(self, earlier: Deck | None, belongs: Callable[[Schedule | None, Schedule], bool]) -> None:
-        """Once the directory is cut back to the job's step. `belongs` tells whether that step's records stay."""
-        before = {} if earlier is None else earlier.output.schedules()
+    def open(
+        self, before: Mapping[str, Schedule], belongs: Callable[[Schedule | None, Schedule], bool]
+    ) -> None:
+        """Once the directory is cut back to the job's step.
+
+        `before` has the schedules that led there, and `belongs` tells whether that step's records stay.
+        """
 
         def open_one(entry: _Entry) -> int | None:
             job, key = self._job, f"output.{entry.kind}.{entry.name}"
             series = job.directory.series(entry.kind, entry.name)
-            if not (series.description() and series.path.exists()):
+            if not series.exists():
                 if key in before:
                     job.log.warn(f"{series.path} is missing. It starts again at step {job.now.step}.")
             elif not belongs(before.get(key), entry.wanted):
                 series.discard_after(job.now.step - 1)
-            if not (series.description() and series.path.exists() and len(series.records())):
-                description = {"definition": _fingerprint(entry.wanted), **entry.recorder.description}
+            if not (series.exists() and len(series.records())):
+                description = {"definition": fingerprint(entry.wanted), **entry.recorder.description}
                 series.create(description, entry.recorder.dtype)
             entry.writer = SeriesWriter(series)
             job.held.callback(entry.writer.close)

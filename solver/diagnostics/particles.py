@@ -61,7 +61,11 @@ class HistogramRecorder:
         for batch in self._selector.chosen(plasma, now.time):
             variables = Variables(batch, now.time)
             amount = variables["weight"] * variables.of(self._wanted.amount.formula)
-            counted, inside, place = defined(amount), np.ones(batch.count, bool), np.zeros(batch.count, np.intp)
+            counted, inside, place = (
+                defined(amount),
+                np.ones(batch.count, bool),
+                np.zeros(batch.count, np.intp),
+            )
             for bins, (lower, upper) in zip(axes, ranges, strict=True):
                 values = variables.of(bins.value.formula)
                 counted &= defined(values)
@@ -73,14 +77,17 @@ class HistogramRecorder:
 
 class TrackRecorder:
     def __init__(self, wanted: Tracks, selector: Selector, plasma: Plasma) -> None:
-        self._count, self._selector = wanted.count, selector
-        reals = (*AXES[: plasma.domain.grid.dimensions], "px", "py", "pz", "weight")
+        self._count, self._selector, grid = wanted.count, selector, plasma.domain.grid
+        reals = (*AXES[: grid.dimensions], "px", "py", "pz", "weight")
         self._columns = ("id", *reals)
         self.dtype = record_type(("id", "<u8"), *((name, REAL) for name in reals))
         self.description: dict[str, Any] = {
             "species": wanted.species,
             "mass": plasma.deck.species[wanted.species].mass,
             "momentum_time_offset": -plasma.units.dt / 2,
+            "periods": {
+                AXES[axis]: cells * grid.spacing[axis] for axis, cells in enumerate(grid.period) if cells
+            },
         }
 
     def record(self, plasma: Plasma, now: Moment) -> Iterator[NDArray[Any]]:

@@ -49,9 +49,8 @@ class Selector:
         self._ids = None if wanted.ids is None else np.array(wanted.ids, np.uint64)
         self.met_undefined = False  # a formula that is not a number for one of this rank's particles
 
-    def lots(self, batch: Batch) -> NDArray[np.float64]:
+    def lots(self, ids: Any) -> NDArray[np.float64]:
         """Spread evenly between 0 and 1."""
-        ids: Any = batch.column("id")
         return np.asarray(uniform(self._key, ids))
 
     def chosen(self, plasma: Plasma, time: float) -> Iterator[Batch]:
@@ -65,7 +64,7 @@ class Selector:
                 batch = batch.narrowed(self.defined(test) & (test != 0))
             if fraction is not None and batch.count:
                 share = np.minimum(Variables(batch, time).of(fraction), 1)
-                batch = batch.narrowed(self.defined(share) & (self.lots(batch) < share), share)
+                batch = batch.narrowed(self.defined(share) & (self.lots(batch.column("id")) < share), share)
             if batch.count:
                 yield batch
 
