@@ -20,8 +20,6 @@ SPECIES = ("ions",)
 FIELDS = ("phi",)
 
 _SPAN, _RATE = positive("R0/v_t"), not_negative("v_t/R0")
-# RK4 amplifies a decay whose rate times the step is above this.
-_STABLE_DECAY = 2.78
 
 
 class FieldsSection(Section):
@@ -174,9 +172,3 @@ class GyrokineticDeck(BaseDeck):
             raise Problem(message, "mesh", "radii", 1)
         if self.perturbation.zonal.constant != 0 and 0 not in self.fields.toroidal_modes:
             raise Problem("needs the mode 0 among fields.toroidal_modes", "perturbation", "zonal")
-        buffer_rate = self.sinks.buffer_rate if self.sinks.buffer_width else 0.0
-        if (rate := buffer_rate + self.sinks.krook_rate) * self.dt > _STABLE_DECAY:
-            name = "buffer_rate" if buffer_rate > self.sinks.krook_rate else "krook_rate"
-            remedy = f"keep the sum of the rates below {_STABLE_DECAY / self.dt:.3g}"
-            message = f"a damping of {rate:.6g} is unstable with a step of {self.dt:.6g}; {remedy}"
-            raise Problem(message, "sinks", name)

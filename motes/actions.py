@@ -86,10 +86,10 @@ def plot(directory: Path) -> int:
     return 0
 
 
-def export(directory: Path) -> int:
-    from motes.postprocess.gadget import export_run
+def export(directory: Path, form: str) -> int:
+    from importlib import import_module
 
-    for path in export_run(directory):
+    for path in import_module(f"motes.postprocess.{form}").export_run(directory):
         _print(f"Wrote {path}")
     return 0
 

@@ -21,6 +21,7 @@ class Request:
 
 class ExportFormat(StrEnum):
     GADGET = "gadget"
+    VTU = "vtu"
 
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
@@ -141,8 +142,8 @@ def export(
     directory: RunPath,
     to: Annotated[ExportFormat, typer.Option("--to", help="The format to write.")],
 ) -> None:
-    """Copy the snapshots of a run of bodies to DIR/gadget, as Gadget HDF5 files."""
-    _request(context, lambda: actions.export(directory))
+    """Copy snapshots to DIR/gadget (bodies, for pynbody) or DIR/vtu (tokamaks and bodies, for ParaView)."""
+    _request(context, lambda: actions.export(directory, to.value))
 
 
 @app.command()

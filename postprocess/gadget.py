@@ -13,8 +13,8 @@ from scipy.constants import G, Julian_year, centi, giga, gram, kilo, parsec
 
 from motes.comm.communicator import Communicator
 from motes.deck.errors import InputError
-from motes.postprocess.openpmd import DamagedSnapshotError, SnapshotFile, StoredGroup
-from motes.postprocess.run import open_run, require_snapshots
+from motes.postprocess.export import export_snapshots
+from motes.postprocess.openpmd import SnapshotFile, StoredGroup
 from motes.storage.body_snapshot import UNITS_ATTRIBUTE
 from motes.storage.directory import RunDirectory
 from motes.storage.layout import agree_on_layouts
@@ -37,23 +37,14 @@ _HENON_IN_SI = {"x": parsec, "vx": kilo, "mass": kilo**2 * parsec / G, "time": p
 
 
 def export_run(directory: str | os.PathLike[str]) -> Iterator[Path]:
-    """Gives each file once it is written. Damaged snapshots are an error after the sound ones are done."""
     place = RunDirectory(Path(directory))
-    require_snapshots(place.path, open_run(directory).steps)
-    problems = []
-    for step, source in place.snapshot_files().items():
-        try:
-            with SnapshotFile(source, step) as snapshot:
-                _require_bodies(snapshot, source)
-                _export(snapshot, place.gadget_file(step))
-        except DamagedSnapshotError as error:
-            problems.append(str(error))
-        except OSError as error:
-            raise InputError(f"The Gadget files cannot be written in {place.gadget}: {error}") from error
-        else:
-            yield place.gadget_file(step)
-    if problems:
-        raise DamagedSnapshotError("\n".join(problems))
+
+    def convert(snapshot: SnapshotFile, step: int) -> Iterator[Path]:
+        _require_bodies(snapshot, place.snapshot_file(step))
+        _export(snapshot, place.gadget_file(step))
+        yield place.gadget_file(step)
+
+    return export_snapshots(place, place.gadget, convert)
 
 
 def _require_bodies(snapshot: SnapshotFile, source: Path) -> None:

@@ -25,11 +25,14 @@ class ModeFit:
     settled: bool
 
 
+def in_window(times: NDArray[np.float64]) -> NDArray[np.bool_]:
+    return np.asarray(times >= times[-1] - _WINDOW * (times[-1] - times[0]) * (1 + 1e-12))
+
+
 def fit_mode(times: ArrayLike, energy: ArrayLike, phase: ArrayLike) -> ModeFit:
     """`times` rise, and `phase` is unwrapped."""
     times, energy, phase = (np.asarray(values, np.float64) for values in (times, energy, phase))
-    span = times[-1] - times[0]
-    late = times >= times[-1] - _WINDOW * span * (1 + 1e-12)
+    late = in_window(times)
     times, energy, phase = times[late], energy[late], phase[late]
     window = float(times[0]), float(times[-1])
     if len(times) < 2 or not (np.isfinite(energy) & (energy > 0)).all():

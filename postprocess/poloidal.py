@@ -21,7 +21,6 @@ class PoloidalField(Field):
     angle: NDArray[np.float64]  # the straight-field-line angle; NaN off closed surfaces
     cells: NDArray[Any]  # the nodes of each element
     order: int
-    linear: bool
 
     @classmethod
     def of(cls, snapshot: TokamakSnapshot, time: float) -> PoloidalField:
@@ -30,7 +29,7 @@ class PoloidalField(Field):
         major, height = snapshot.nodes.T.copy()
         return cls(
             name="phi",
-            values=_real_field(modes, 0.0, linear=snapshot.linear),
+            values=_real_field(modes, 0.0),
             coordinates=(major, height),
             time=time,
             unit="T0/e",
@@ -39,12 +38,11 @@ class PoloidalField(Field):
             angle=snapshot.angle.copy(),
             cells=snapshot.cells.copy(),
             order=snapshot.order,
-            linear=snapshot.linear,
         )
 
     def at(self, toroidal_angle: float) -> NDArray[np.float64]:
         """The real field in another poloidal plane."""
-        return _real_field(self.modes, toroidal_angle, linear=self.linear)
+        return _real_field(self.modes, toroidal_angle)
 
     @property
     def triangles(self) -> NDArray[Any]:
@@ -59,7 +57,7 @@ class PoloidalField(Field):
         return self.cells[:, pieces].reshape(-1, 3)
 
 
-def _real_field(modes: dict[int, NDArray[np.complex128]], phi: float, *, linear: bool) -> NDArray[np.float64]:
-    """A linear run's modes are complex fields by themselves. A nonlinear run's come with their conjugates."""
-    terms = [(1 if linear or n == 0 else 2) * (mode * np.exp(1j * n * phi)).real for n, mode in modes.items()]
+def _real_field(modes: dict[int, NDArray[np.complex128]], phi: float) -> NDArray[np.float64]:
+    """Each mode above 0 comes with its conjugate."""
+    terms = [(2 if n else 1) * (mode * np.exp(1j * n * phi)).real for n, mode in modes.items()]
     return np.asarray(np.sum(terms, axis=0))

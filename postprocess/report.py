@@ -28,7 +28,7 @@ def plot_run(directory: str | os.PathLike[str]) -> list[Path]:
     run = open_run(directory)
     place = RunDirectory(Path(directory))
     catalogue = Catalogue(place.snapshot_files())
-    drawings = list(_drawings(run, place, catalogue))
+    drawings, results = _contents(run, place, catalogue)
     pictures = []
     try:
         gallery = Gallery(place.plots)
@@ -41,30 +41,37 @@ def plot_run(directory: str | os.PathLike[str]) -> list[Path]:
             png = base64.b64encode(gallery.save(picture)).decode()
             pictures.append({"title": picture.title, "caption": picture.caption, "png": png})
         gallery.remove_stale()
-        place.write_text(place.report, _page(run, place, pictures, catalogue.problems))
+        place.write_text(place.report, _page(run, place, results, pictures, catalogue.problems))
     except OSError as error:
         raise InputError(f"The plots cannot be written in {place.path}: {error}") from error
     return [*gallery.written, place.report]
 
 
-def _drawings(run: Run, place: RunDirectory, catalogue: Catalogue) -> Iterator[Drawing]:
+def _contents(run: Run, place: RunDirectory, catalogue: Catalogue) -> tuple[Iterator[Drawing], dict[str, str]]:
+    """The pictures of the run's model, and its results in words."""
+    from motes.deck.gyrokinetic import GyrokineticDeck
     from motes.deck.load import load_deck
     from motes.deck.schema import Deck
     from motes.deck.source import read_source
     from motes.postprocess.bodies import body_drawings
     from motes.postprocess.body_run import BodyRun
     from motes.postprocess.plasma import plasma_drawings
+    from motes.postprocess.tokamak import tokamak_drawings
+    from motes.postprocess.tokamak_run import TokamakRun
 
     deck = load_deck(read_source(place.deck))
     if isinstance(deck, Deck):
-        return plasma_drawings(run.history, catalogue, len(deck.grid.cells))
+        return plasma_drawings(run.history, catalogue, len(deck.grid.cells)), {}
+    if isinstance(deck, GyrokineticDeck):
+        tokamak = TokamakRun(run.history, run.summary, deck.fields.toroidal_modes, deck.linear)
+        return tokamak_drawings(tokamak, catalogue), tokamak.facts()
     mass_bins = run.summary.get("results", {}).get("mass_bins", ())
     tables = run.history, run.escapers, run.orbits
     bodies = BodyRun(*tables, mass_bins, deck.unit_system, deck.gravity.energy_tolerance)
-    return body_drawings(bodies, catalogue)
+    return body_drawings(bodies, catalogue), {}
 
 
-def _page(run: Run, place: RunDirectory, pictures: list[dict[str, str]], problems: list[str]) -> str:
+def _page(run: Run, place: RunDirectory, results: dict[str, str], pictures: list[dict[str, str]], problems: list[str]) -> str:
     import jinja2
 
     environment = jinja2.Environment(
@@ -74,7 +81,7 @@ def _page(run: Run, place: RunDirectory, pictures: list[dict[str, str]], problem
     page = environment.from_string(template).render(
         name=place.path.resolve().name,
         status=run.summary.get("status", "no summary yet"),
-        facts=_facts(run),
+        facts=_facts(run) | results,
         stages=_stages(run.summary),
         problems=problems,
         pictures=pictures,

@@ -24,6 +24,7 @@ from motes.storage.tables import is_table_of_bodies
 
 _STEP_FILE = re.compile(r"step_(0|[1-9][0-9]*)\.h5")
 _EXPORTED_FILE = re.compile(r"step_(0|[1-9][0-9]*)\.hdf5")
+_VTU_FILE = re.compile(r"step_(0|[1-9][0-9]*)\.[\w-]+\.vtu")
 _DAMAGED_FILE = re.compile(_STEP_FILE.pattern + r"(\.[0-9]+)?\.damaged")
 
 _ENOTSUPP = 524  # Linux's own number, which Cray's DVS lets out
@@ -44,6 +45,8 @@ class RunDirectory:
         self.checkpoints = self.path / "checkpoints"
         self.plots = self.path / "plots"
         self.gadget = self.path / "gadget"
+        self.vtu = self.path / "vtu"
+        self.vtu_index = self.vtu / "run.pvd"
         self.report = self.path / "report.html"
 
     def snapshot_file(self, step: int) -> Path:
@@ -54,6 +57,9 @@ class RunDirectory:
 
     def gadget_file(self, step: int) -> Path:
         return self.gadget / f"step_{step}.hdf5"
+
+    def vtu_file(self, step: int, part: str) -> Path:
+        return self.vtu / f"step_{step}.{part}.vtu"
 
     def snapshot_files(self) -> dict[int, Path]:
         """By step, in order."""
@@ -100,6 +106,7 @@ class RunDirectory:
             *(file for file in _files(self.checkpoints) if _DAMAGED_FILE.fullmatch(file.name)),
             *self.snapshot_files().values(),
             *self.gadget_files().values(),
+            *self._vtu_after(-1),
             *signed_pictures(self.plots),
             *self._unfinished_steps(),
         ]
@@ -115,7 +122,7 @@ class RunDirectory:
         outer = (self.report, *tables, self.history, self.log, self.deck)
         for file in (self.summary, *inner, *outer, *self._unfinished_texts()):
             file.unlink(missing_ok=True)
-        for folder in (self.snapshots, self.checkpoints, self.plots, self.gadget):
+        for folder in (self.snapshots, self.checkpoints, self.plots, self.gadget, self.vtu):
             if folder.is_dir() and not folder.is_symlink() and not any(folder.iterdir()):
                 folder.rmdir()
 
@@ -123,7 +130,7 @@ class RunDirectory:
         """Make way for a run that goes on from this step's checkpoint."""
         states = (*self.snapshot_files().items(), *self.gadget_files().items())
         later = [file for number, file in states if number > step]
-        for file in (*later, *self._unfinished_steps(), *self._unfinished_texts()):
+        for file in (*later, *self._vtu_after(step), *self._unfinished_steps(), *self._unfinished_texts()):
             file.unlink(missing_ok=True)
         for number, file in self.checkpoint_files().items():
             if number > step:
@@ -163,6 +170,12 @@ class RunDirectory:
             yield
         finally:
             file.unlink(missing_ok=True)
+
+    def _vtu_after(self, step: int) -> list[Path]:
+        """With the index, if it would name any of them."""
+        matches = ((_VTU_FILE.fullmatch(file.name), file) for file in _files(self.vtu))
+        later = [file for match, file in matches if match and int(match[1]) > step]
+        return [self.vtu_index, *later] if later else []
 
     def _unfinished_steps(self) -> list[Path]:
         files = _files(self.snapshots) + _files(self.checkpoints)

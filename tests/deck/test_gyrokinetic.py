@@ -76,7 +76,7 @@ def test_a_run_without_a_seed_is_pointed_out():
         ("fields.toroidal_modes=[]", "give at least one mode"),
         ("fields.filter_width=0", "'off' is allowed too"),
         ("perturbation.zonal=sin(r)", "needs the mode 0"),
-        ("sinks.krook_rate=30", "krook_rate: a damping of 30 is unstable with a step of 0.1"),
+        ("sinks.krook_rate=-1", "krook_rate: must not be negative"),
         ("constants.r=1", "this name is built in"),
         ("linear=maybe", "linear: expected true or false"),
         ("time.dt=null", "time.dt: this key is required"),

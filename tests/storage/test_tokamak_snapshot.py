@@ -47,15 +47,13 @@ def test_a_run_gives_the_markers_by_id(folder):
         np.testing.assert_array_equal(found[name], values)
 
 
-def test_only_a_nonlinear_field_has_the_conjugate_modes(folder, tmp_path):
-    write_made(tmp_path, 3, MODES, linear=True)
-    for run, copies in ((folder, 2), (tmp_path, 1)):
-        phi = motes.open_run(run).field("phi")
-        r, angle = phi.radius, phi.angle
-        assert (list(phi.modes), phi.time) == ([0, 4], pytest.approx(0.3))
-        np.testing.assert_array_equal(np.transpose(phi.coordinates), made_snapshot(MODES).nodes)
-        np.testing.assert_allclose(phi.values, r + copies * r**2 * np.cos(5 * angle), atol=1e-14)
-        np.testing.assert_allclose(phi.at(0.2), r + copies * r**2 * np.cos(0.8 - 5 * angle), atol=1e-14)
+def test_the_real_field_has_the_conjugate_modes(folder):
+    phi = motes.open_run(folder).field("phi")
+    r, angle = phi.radius, phi.angle
+    assert (list(phi.modes), phi.time) == ([0, 4], pytest.approx(0.3))
+    np.testing.assert_array_equal(np.transpose(phi.coordinates), made_snapshot(MODES).nodes)
+    np.testing.assert_allclose(phi.values, r + 2 * r**2 * np.cos(5 * angle), atol=1e-14)
+    np.testing.assert_allclose(phi.at(0.2), r + 2 * r**2 * np.cos(0.8 - 5 * angle), atol=1e-14)
 
 
 @pytest.mark.parametrize("order", [1, 2, 3])
