@@ -47,7 +47,9 @@ def plot_run(directory: str | os.PathLike[str]) -> list[Path]:
     return [*gallery.written, place.report]
 
 
-def _contents(run: Run, place: RunDirectory, catalogue: Catalogue) -> tuple[Iterator[Drawing], dict[str, str]]:
+def _contents(
+    run: Run, place: RunDirectory, catalogue: Catalogue
+) -> tuple[Iterator[Drawing], dict[str, str]]:
     """The pictures of the run's model, and its results in words."""
     from motes.deck.gyrokinetic import GyrokineticDeck
     from motes.deck.load import load_deck
@@ -71,7 +73,13 @@ def _contents(run: Run, place: RunDirectory, catalogue: Catalogue) -> tuple[Iter
     return body_drawings(bodies, catalogue), {}
 
 
-def _page(run: Run, place: RunDirectory, results: dict[str, str], pictures: list[dict[str, str]], problems: list[str]) -> str:
+def _page(
+    run: Run,
+    place: RunDirectory,
+    results: dict[str, str],
+    pictures: list[dict[str, str]],
+    problems: list[str],
+) -> str:
     import jinja2
 
     environment = jinja2.Environment(

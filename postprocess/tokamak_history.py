@@ -27,7 +27,7 @@ _MOST_NAMED = 9
 
 def energy_picture(run: TokamakRun) -> Picture:
     title = "Field energy"
-    figure, grid = panels(title, 1, 3 if run.linear else 2, (4.6, 3.8))
+    figure, grid = panels(title, 1, 1 if not any(run.modes) else 3 if run.linear else 2, (4.6, 3.8))
     axes = grid[0, 0]
     time = run.time_axis(axes)
     energies = {n: positive(run.energy(n)) for n in sorted(run.modes)}
@@ -39,7 +39,9 @@ def energy_picture(run: TokamakRun) -> Picture:
     legend(axes, [lines[n] for n in named], [f"n = {n}" for n in named])
     set_heading(axes, "Energy of each toroidal mode")
     axes.set_ylabel(f"$W_n$ ({_ENERGY})")
-    if run.linear:
+    if not any(run.modes):
+        caption = "The energy of the axisymmetric field."
+    elif run.linear:
         _draw_fits(run, axes, grid[0, 1], grid[0, 2])
         caption = (
             "Energy grows at twice the growth rate. Dashed lines are the fits, over the shaded window. "
@@ -78,7 +80,9 @@ def _draw_fits(run: TokamakRun, energy_axes: Axes, growth_axes: Axes, frequency_
             continue
         lines, labels, rates = [], [], []
         for n, fit in fits.items():
-            rising = np.log(positive(run.energy(n))) / 2 if axes is growth_axes else run.history[f"phase_n{n}"]
+            rising = (
+                np.log(positive(run.energy(n))) / 2 if axes is growth_axes else run.history[f"phase_n{n}"]
+            )
             rates.append(np.gradient(rising, time))
             lines.append(curve(axes, time, rates[-1], color=colours[n]))
             value, error = getattr(fit, name), getattr(fit, f"{name}_error")

@@ -102,7 +102,7 @@ def potential_picture(maps: Maps) -> Picture:
         if split:
             _paint(figure, {column[1]: maps.whole}, field.values - field.modes[0].real, r"$e\Phi/T_0$")
             set_heading(column[1], f"{label}, without n = 0")
-    caption = "The potential in the plane of toroidal angle 0. The outboard side is on the right, and grey is off the mesh."
+    caption = "The potential at toroidal angle 0. The outboard side is on the right; grey is off the mesh."
     return Picture("phi", title, caption, figure)
 
 
@@ -117,7 +117,9 @@ def _paint(figure: Figure, views: dict[Axes, View], values: Array, symbol: str) 
     for axes, view in views.items():
         pixels = scale(view.sample(values))
         norm = Normalize(-(top or 1), top or 1)
-        image = axes.imshow(pixels, SIGNED, norm, extent=view.extent, origin="lower", interpolation="antialiased")
+        image = axes.imshow(
+            pixels, SIGNED, norm, extent=view.extent, origin="lower", interpolation="antialiased"
+        )
         view.frame(axes)
         if not top:
             remark(axes, "zero")
@@ -154,7 +156,9 @@ def _draw_harmonics(figure: Figure, axes: Axes, maps: Maps, n: int, mode: NDArra
         return
     numbers, factors = maps.surfaces.harmonics(mode)
     heights = np.abs(factors).max(axis=0)
-    shown = np.sort(heights.argsort()[::-1][: min((heights >= _FAINTEST * heights.max()).sum(), _MOST_HARMONICS)])
+    shown = np.sort(
+        heights.argsort()[::-1][: min((heights >= _FAINTEST * heights.max()).sum(), _MOST_HARMONICS)]
+    )
     colours = ScalarMappable(Normalize(numbers[shown[0]] - 0.5, numbers[shown[-1]] + 0.5), "turbo")
     r, q = maps.mesh.safety_factor
     for m, factor in zip(numbers[shown], factors.T[shown], strict=True):

@@ -36,8 +36,9 @@ class TokamakRun:
         return sorted(modes[:count])
 
     def fit(self, n: int) -> ModeFit:
-        """The run's own, which may rest on more steps than the history has, unless that has gone further."""
-        if self.summary.get("step") == self.history["step"][-1]:
+        """The run's own, which may rest on more steps than the history has, unless it is still going."""
+        ended = self.summary.get("status") in ("finished", "stopped")
+        if ended and self.summary.get("step") == self.history["step"][-1]:
             for mode in self.summary.get("results", {}).get("modes", ()):
                 if mode["n"] == n:
                     return _summary_fit(mode)
@@ -67,11 +68,14 @@ def _summary_fit(mode: Mapping[str, Any]) -> ModeFit:
 def _fit_text(fit: ModeFit) -> str:
     if math.isnan(fit.growth_rate):
         return "nothing to fit"
-    rates = with_error(fit.growth_rate, fit.growth_rate_error), with_error(abs(fit.frequency), fit.frequency_error)
+    rates = (
+        with_error(fit.growth_rate, fit.growth_rate_error),
+        with_error(abs(fit.frequency), fit.frequency_error),
+    )
     return (
         f"growth rate {rates[0]}, frequency {rates[1]} in the {'ion' if fit.frequency >= 0 else 'electron'} "
-        f"direction, over t = {fit.window[0]:.4g} to {fit.window[1]:.4g}{'' if fit.settled else '; not settled'}"
-    )
+        f"direction, over t = {fit.window[0]:.4g} to {fit.window[1]:.4g}"
+    ) + ("" if fit.settled else "; not settled")
 
 
 def with_error(value: float, error: float) -> str:

@@ -52,7 +52,9 @@ def _draw_profiles(figure: Figure, row: list[Axes], maps: Maps) -> None:
     for axes in row[1:]:
         scale = power_scale(_UNIT, flows)
         top = float(scale(peak(flows))) or 1.0
-        image = axes.pcolormesh(times, radii, scale(flows).T, shading="nearest", cmap=SIGNED, vmin=-top, vmax=top)
+        image = axes.pcolormesh(
+            times, radii, scale(flows).T, shading="nearest", cmap=SIGNED, vmin=-top, vmax=top
+        )
         set_heading(axes, "Against radius and time")
         axes.set(xlabel=TIME_LABEL, ylabel="$r/a$", xlim=(times[0], times[-1]))
         colour_bar(figure, image, [axes], scale.label(_FLOW))

@@ -31,8 +31,8 @@ def export_run(directory: str | os.PathLike[str]) -> Iterator[Path]:
     def convert(snapshot: SnapshotFile, step: int) -> Iterator[Path]:
         if not snapshot.is_tokamak and snapshot.body_units is None:
             raise InputError(
-                f"{place.snapshot_file(step)} holds a plasma on a staggered grid, which openPMD tools read as "
-                "it is. Only runs of the gyrokinetic and gravity models export to VTU."
+                f"{place.snapshot_file(step)} holds a plasma on a staggered grid, which openPMD tools read "
+                "as it is. Only runs of the gyrokinetic and gravity models export to VTU."
             )
         for name, grid in _grids(snapshot):
             path = place.vtu_file(step, name)

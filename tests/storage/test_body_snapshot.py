@@ -10,7 +10,7 @@ import motes
 from motes.comm.communicator import world
 from motes.deck.load import load_deck
 from motes.particles.bodies import FINE, MASS, Bodies, new_rows
-from motes.postprocess import openpmd
+from motes.postprocess import openpmd, vtu
 from motes.postprocess.gadget import export_run
 from motes.solver.gravity.snapshot import snapshot
 from motes.storage.snapshot import write_snapshot
@@ -89,6 +89,18 @@ def test_a_run_gives_them_by_id_in_the_units_of_the_deck(runs, units):
         found = np.array(list(run.particles(group).values())).T
         expected = np.c_[POSITIONS, VELOCITIES, MASSES, range(9)][rows]
         np.testing.assert_allclose(found, expected, rtol=4e-16)
+
+
+def test_each_group_with_bodies_is_a_cloud_of_points_for_paraview(own_run):
+    import meshio
+
+    *clouds, _ = vtu.export_run(own_run)
+    assert [path.name for path in clouds] == ["step_7.mixed.vtu", "step_7.stars.vtu"]
+    cloud = meshio.read(clouds[0])
+    found = np.c_[cloud.points, cloud.point_data["velocity"], cloud.point_data["mass"]]
+    np.testing.assert_allclose(
+        found, np.c_[POSITIONS, VELOCITIES, MASSES][cloud.point_data["id"]], rtol=4e-16
+    )
 
 
 def loaded_by_pynbody(run):
