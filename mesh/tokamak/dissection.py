@@ -1,0 +1,76 @@
+"""Cholesky factors by nested dissection, in dense blocks that a device applies by products alone."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import get_lapack_funcs
+
+from motes.mesh.tokamak.space import Array, Matrix
+
+
+class Front(NamedTuple):
+    """Some unknowns that are eliminated together, and the border of later ones that they touch.
+
+    With L the factor of their own block, `factor` is 1 / L above -A_border,own / A_own,own.
+    """
+
+    unknowns: Array  # its own, and then its border
+    factor: Array
+    level: int  # fronts of one level do not depend on each other
+
+
+def bisected(points: Array, depth: int) -> Array:
+    """Halve the points across their longer extent, `depth` times. The bits of a leaf tell which halves."""
+    leaves = np.zeros(len(points), np.int64)
+    for _ in range(depth):
+        grouped, counts = np.argsort(leaves, kind="stable"), np.bincount(leaves)
+        starts = np.cumsum(counts) - counts
+        extents = np.maximum.reduceat(points[grouped], starts) - np.minimum.reduceat(points[grouped], starts)
+        order = np.lexsort((points[np.arange(len(points)), extents.argmax(axis=1)[leaves]], leaves))
+        later = np.arange(len(points)) - starts[leaves[order]] >= counts[leaves[order]] // 2
+        leaves[order] = 2 * leaves[order] + later
+    return leaves
+
+
+def separators(first_leaf: Array, last_leaf: Array) -> Array:
+    """For unknowns that each touch a range of leaves, the cut that they lie on. Small cuts come first."""
+    height = np.frexp(first_leaf ^ last_leaf)[1].astype(np.int64)
+    labels: Array = (height << 32) + (last_leaf >> height)
+    return labels
+
+
+def eliminate(matrix: Matrix, labels: Array) -> Iterator[Front]:
+    """Unknowns with one label form a front, and fronts go in the order of their labels."""
+    order = np.argsort(labels, kind="stable")
+    upper = sparse.triu(matrix[order][:, order], format="csr")
+    rows = np.repeat(np.arange(len(order)), np.diff(upper.indptr))
+    cuts = np.append(np.unique(labels[order], return_index=True)[1], len(order))
+    front_of = np.repeat(np.arange(len(cuts) - 1), np.diff(cuts))
+    cholesky, invert = get_lapack_funcs(("potrf", "trtri"), dtype=matrix.dtype)
+    handed_up: dict[int, list[tuple[Array, Array, int]]] = defaultdict(list)
+    for front, (begin, end) in enumerate(pairwise(cuts.tolist())):
+        entries, own = slice(upper.indptr[begin], upper.indptr[end]), end - begin
+        children, columns = handed_up.pop(front, []), upper.indices[entries]
+        unknowns = np.unique(np.concatenate([columns, *(border for border, *_ in children)]))
+        # Of its own block, only the lower triangle is filled and read.
+        dense = np.zeros((len(unknowns), len(unknowns)), matrix.dtype)
+        dense[np.searchsorted(unknowns, columns), rows[entries] - begin] = upper.data[entries].conj()
+        for border, update, _ in children:
+            places = np.searchsorted(unknowns, border)
+            dense[places[:, None], places] += update
+        lower, failed = cholesky(dense[:own, :own], lower=True)
+        if failed:
+            raise np.linalg.LinAlgError("the matrix is not positive definite")
+        inverse = invert(lower, lower=True)[0]
+        below = dense[own:, :own] @ inverse.conj().T
+        level = max((level + 1 for *_, level in children), default=0)
+        if below.size:
+            update = dense[own:, own:] - below @ below.conj().T
+            handed_up[front_of[unknowns[own]]].append((unknowns[own:], update, level))
+        yield Front(order[unknowns], np.vstack([inverse, -below @ inverse]), level)
