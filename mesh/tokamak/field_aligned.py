@@ -15,6 +15,7 @@ from motes.mesh.tokamak.space import Array, Matrix, Space
 
 # A harmonic with fewer nodes to its wavelength would stand for others, which are not aligned with the field.
 NODES_PER_WAVE = 4
+_CORE = 0.25  # of the outer radius. No mesh resolves a mode all the way to the axis.
 
 
 class Harmonics(NamedTuple):
@@ -22,7 +23,7 @@ class Harmonics(NamedTuple):
 
     lowest: Array  # each spline's first harmonic
     unknowns: Array  # [spline, harmonic from its lowest], or NOBODY
-    unresolved: Array  # the radii of the splines that have lost their resonant harmonic
+    unresolved: Array  # the radii of the splines outside the core that have lost their resonant harmonic
 
     @property
     def splines(self) -> Array:
@@ -68,7 +69,8 @@ class Shells:
         width = min(width, int(np.abs(resonant).max() + self._highest.max()) + 1)
         kept = np.abs(resonant[:, None] + np.arange(-width, width + 1)) <= self._highest[:, None]
         unknowns = np.where(kept, np.cumsum(kept).reshape(kept.shape) - 1, NOBODY)
-        return Harmonics(resonant - width, unknowns, self.centres[~kept[:, width] & (self._highest > 0)])
+        lost = ~kept[:, width] & (self._highest > 0) & (self.centres > _CORE * self.centres[-1])
+        return Harmonics(resonant - width, unknowns, self.centres[lost])
 
     def blocks(self, harmonics: Harmonics) -> Iterator[tuple[slice, Array, Array]]:
         """For each interval: its nodes, its unknowns, and their basis functions by [node, unknown]."""

@@ -54,6 +54,8 @@ class FieldSolver:
     ) -> None:
         from threadpoolctl import threadpool_limits
 
+        if space.boundary.all():
+            raise Problem("the mesh has no nodes but those on its boundary; make it finer", "mesh")
         self._ranks, self._device, self._space, self._settings = ranks, device, space, settings
         self._equilibrium, self._mirror = equilibrium, device.mirror()
         self.copies = device.threads if tuned and not device.is_gpu else 1
@@ -165,8 +167,6 @@ class FieldSolver:
     def _set_up_unfiltered(self, terms: Terms) -> None:
         space, modes = self._space, np.array(self._settings.modes)
         free = np.flatnonzero(~space.boundary)
-        if not free.size:
-            raise Problem("the mesh has no nodes but those on its boundary; make it finer", "mesh")
         self._allocate(len(free))
         depth = int(np.log2(max(1, min(len(space.cells), self._fields * len(free) / _LEAF))))
         leaves = bisected(space.nodes[space.triangles.corners].mean(axis=1), depth)
