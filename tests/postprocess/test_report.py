@@ -88,7 +88,7 @@ def test_damaged_snapshots_are_named_and_the_rest_is_drawn(make_run, caplog):
     with h5py.File(made.add_snapshot(12, species={"e": {"x": [0]}}), "r+") as file:
         del file["data/12/particles/e/momentum"]
     names, page = plotted(made)
-    assert names == ["rho"]
+    assert names == ["rho", "animation"]
     for name in ("step_1.h5", "step_12.h5"):
         assert page.count(f"{name} cannot be read") == caplog.text.count(f"{name} cannot be read") == 1
 
