@@ -21,6 +21,8 @@ def physics_changes(old: AnyDeck, new: AnyDeck) -> list[str]:
         return list(_differences(old, new, ""))
     before, after = _physics(old), _physics(new)
     changed = [key for key in after if key in before and before[key] != after[key]]
+    changed += _differences(old.grid.window, new.grid.window, "grid.window")
+    changed += _differences(getattr(old, "lasers", None), getattr(new, "lasers", None), "lasers")
     spellings = _spellings(old, new)
     return list(dict.fromkeys(spellings.get(key, key) for key in changed))
 
@@ -50,6 +52,7 @@ def _physics(deck: Deck) -> dict[str, object]:
         "grid.lower": deck.grid.lower,
         "grid.upper": deck.grid.upper,
         "grid.boundaries": deck.grid.walls,
+        "grid.absorbing_cells": deck.grid.absorbing_cells,
         "time.dt": deck.dt,
         # Order counts: it keys the random numbers and orders the sums of currents.
         "species": list(deck.species),

@@ -9,7 +9,8 @@ from motes.deck.kinds import Quantity, Whole
 from motes.deck.lists import Axes, PerAxis
 from motes.deck.scope import Scope
 from motes.deck.section import OneOf, Section, key
-from motes.deck.walls import Boundaries, Walls
+from motes.deck.walls import Boundaries, Wall, Walls
+from motes.deck.window import Window
 
 MAX_CELLS_PER_AXIS = 2**31 - 1
 _FEWEST_BETWEEN_WALLS = 4  # so that the image of a guard lies within the box
@@ -33,6 +34,10 @@ class Grid(Section):
     walls: Annotated[Walls, Boundaries()] = key(
         "What each [wall](walls.md) does to fields and particles.", "periodic", name="boundaries"
     )
+    absorbing_cells: Annotated[int, Whole(4, 1024)] = key(
+        "The thickness of the [layer](lasers.md#field-walls) beyond an absorbing wall.", "10"
+    )
+    window: Window | None = key("Moves the box along x, and loads fresh plasma at its front.")
 
     @property
     def periodic(self) -> tuple[bool, ...]:
@@ -54,6 +59,9 @@ class Grid(Section):
         return tuple((upper - lower) / cells for lower, upper, cells in corners)
 
     def check(self, scope: Scope) -> None:
+        if self.window and any(wall != Wall("absorbing") for wall in self.walls[0]):
+            rule = "needs both x walls to absorb fields and particles, in the electromagnetic model"
+            raise Problem(f"{rule}: give grid.boundaries.x: absorbing", "window")
         name = "size" if self.given_size else "upper"
         for axis, (lower, upper, spacing) in enumerate(
             zip(self.lower, self.upper, self.spacing, strict=True)

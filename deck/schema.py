@@ -12,6 +12,7 @@ from motes.deck.document import Tree
 from motes.deck.errors import Problem
 from motes.deck.grid import Grid
 from motes.deck.kinds import MAX_EXACT, Choice, Profile, Quantity, Whole
+from motes.deck.laser import Laser, check_lasers
 from motes.deck.lists import Components
 from motes.deck.output import Checkpoints, Output, Snapshots, check_snapshot_species, with_snapshot_species
 from motes.deck.parallel import Parallel
@@ -154,9 +155,13 @@ class Deck(BaseDeck):
 
 
 class ElectromagneticDeck(Deck):
+    lasers: dict[str, Laser] = key("Pulses that enter through absorbing walls, by name.", {})
+
     def check(self, scope: Scope) -> None:
         self._check_step()
         super().check(scope)
+        check_names(self.lasers, "lasers", "a laser")
+        check_lasers(self.lasers, self.grid)
 
     def _check_step(self) -> None:
         name = "cfl" if self.time.dt is None else "dt"

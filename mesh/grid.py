@@ -36,9 +36,10 @@ class Grid:
     """
 
     cells: tuple[int, ...]
-    lower: tuple[float, ...]  # of node 0
+    lower: tuple[float, ...]  # of node 0, before a window has moved
     spacing: tuple[float, ...]
     edges: tuple[tuple[Edge, Edge] | None, ...] = (None, None, None)  # None along a periodic axis
+    travelled: int = 0  # cells along x, in a moving window
 
     @classmethod
     def of(cls, stated: StatedGrid, margin: int) -> Grid:
@@ -75,6 +76,30 @@ class Grid:
                 box = box.cut(axis, pair[0].margin, self.cells[axis] - 1 - pair[1].margin)
         return box
 
+    def evolving_in(self, box: Box) -> Box:
+        """Without the outermost cells of the margins, whose fields stay as they began and so reflect."""
+        for axis, pair in enumerate(self.edges):
+            if pair:
+                first = max(box.lower[axis], 1) if pair[0].margin else box.lower[axis]
+                stop = min(box.upper[axis], self.cells[axis] - 1) if pair[1].margin else box.upper[axis]
+                box = box.cut(axis, first, stop)
+        return box
+
+    def wall(self, axis: int, side: int) -> int:
+        """The node that it lies on."""
+        return (self.interior.lower, self.interior.upper)[side][axis]
+
+    def volumes(self, box: Box, stagger: Sequence[float]) -> NDArray[np.float64]:
+        """For each point of a component in a box, the share of its cell that lies between the walls."""
+        shares = np.ones(box.shape)
+        for axis, nodes in enumerate(np.ix_(*map(np.arange, box.lower, box.upper))):
+            if not self.periodic[axis]:
+                place = nodes + 0.5 * bool(stagger[axis])
+                shares *= (np.minimum(place - self.wall(axis, 0), self.wall(axis, 1) - place) + 0.5).clip(
+                    0, 1
+                )
+        return shares
+
     def inside(self, stagger: Sequence[float], *, on_walls: bool) -> Box:
         """The points of a component that lie between the walls, with or without those that lie on one."""
         box = self.interior
@@ -93,7 +118,9 @@ class Grid:
 
     def coordinate(self, axis: int, position: NDArray[np.float64] | float) -> NDArray[np.float64]:
         """From a position that is measured in cells."""
-        return np.asarray(self.lower[axis] + self.spacing[axis] * position)
+        return np.asarray(
+            self.lower[axis] + self.spacing[axis] * (position + (0 if axis else self.travelled))
+        )
 
     def at(self, positions: Sequence[NDArray[np.float64] | float]) -> Points:
         return {AXES[axis]: self.coordinate(axis, position) for axis, position in enumerate(positions)}

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from motes.backend.marks import Flat, Number, Vector, helper, kernel
 from motes.mesh.domain import Array, Domain, Layout
+from motes.mesh.images import planes, reflector
 
 COMPONENTS = ("Ex", "Ey", "Ez", "Bx", "By", "Bz")
 # Whether each component lies half a cell along each axis. J lies with E, and rho on the nodes.
@@ -57,6 +58,13 @@ def _less_divergence(
         result[at] -= _slope(field, at + axis * layout.component, axis, layout, courant, forward)
 
 
+@kernel()
+def _short_circuit(at: int, electric: Flat, normal: int, component: int) -> None:
+    for axis in range(3):
+        if axis != normal:
+            electric[at + axis * component] = 0.0
+
+
 class YeeFields:
     """E and B at whole steps, with their guards filled, and J half a step earlier.
 
@@ -69,14 +77,30 @@ class YeeFields:
         self.electric, self.magnetic = self.values[:3], self.values[3:]
         self.current = domain.zeros(3)
         bind, stencil = domain.device.bind, (domain.layout, courant)
-        guarded, own = domain.lattice(domain.padded.grown(0, -1)), domain.lattice(domain.box)
+        guarded = domain.lattice(domain.grid.evolving_in(domain.padded.grown(0, -1)))
+        own = domain.lattice(domain.grid.evolving_in(domain.box))
         self.advance_magnetic_half = bind(_faraday_half, self.magnetic, self.electric, *stencil, over=guarded)
         self.advance_electric = bind(_ampere, self.electric, self.magnetic, self.current, *stencil, over=own)
         self.share_electric = domain.halo_copy(self.electric)
+        self._short_circuits = [
+            bind(_short_circuit, self.electric, plane.axis, domain.layout.component, over=plane.nodes)
+            for plane in planes(domain)
+            if plane.image < 0
+        ]
+        self._reflect_electric = reflector(domain, self.electric, STAGGERED[:3])
+        self.mirror_magnetic = reflector(domain, self.magnetic, STAGGERED[3:])
+
+    def mirror_electric(self) -> None:
+        """After the guards are filled: no E along a conductor, and the image of E beyond each mirror."""
+        for short_circuit in self._short_circuits:
+            short_circuit()
+        self._reflect_electric()
 
     def share_all(self) -> None:
         """Fill the guards, after the own cells were set."""
         self.domain.halo_copy(self.values)()
+        self.mirror_electric()
+        self.mirror_magnetic()
 
     def subtract_divergence(self, field: Array, result: Array) -> None:
         """Of E, which falls on the nodes, or of B, which falls on the centres of the cells."""

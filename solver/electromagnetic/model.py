@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from motes.mesh.poynting import END, MIDDLE, START
+from motes.solver.electromagnetic.plasma import ElectromagneticPlasma
 from motes.solver.plasma.health import check_particles
 from motes.solver.plasma.model import PlasmaModel
 
 
 class Electromagnetic(PlasmaModel):
+    plasma: ElectromagneticPlasma
+    plasma_type = ElectromagneticPlasma
+
     def _leapfrog(self, step: int) -> None:
         """Each exchange is begun early and finished late, so that a GPU works while messages travel."""
         plasma, fields, migration, stage = self.plasma, self.plasma.fields, self.plasma.migration, self._stage
+        outside = plasma.outside
         with stage("particles"):  # u to n + 1/2, x to n + 1, and J at n + 1/2
             plasma.felt.update(step)
             fields.current.fill(0)
@@ -17,14 +23,18 @@ class Electromagnetic(PlasmaModel):
             plasma.sum_current.begin()
             plasma.advance_particles.interior()
         with stage("fields"):
+            outside.sample(START)
             fields.advance_magnetic_half()  # to n + 1/2
+            outside.act_on_magnetic(step)
         with stage("halos"):
             plasma.sum_current.finish()
+            outside.finish_magnetic()
         with stage("migration"):
             migration.prepare()
         with stage("fields"):
             plasma.filter_current()
             fields.advance_electric()  # to n + 1
+            outside.act_on_electric()
         with stage("migration"):
             check_particles(plasma, migration.trade())
             fields.share_electric.begin()
@@ -32,4 +42,9 @@ class Electromagnetic(PlasmaModel):
         with stage("halos"):
             fields.share_electric.finish()
         with stage("fields"):
+            fields.mirror_electric()
+            outside.sample(MIDDLE)
             fields.advance_magnetic_half()  # to n + 1
+            fields.mirror_magnetic()
+            outside.sample(END)
+            outside.book(step)

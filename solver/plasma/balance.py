@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from motes.comm.balance import better_boxes, imbalance
+from motes.comm.transfer import Transfer
 from motes.deck.schema import Deck
 from motes.mesh.domain import Domain
 from motes.particles.handover import hand_over
@@ -60,9 +61,11 @@ def rebalanced(old: Plasma) -> Plasma:
     boxes = better_boxes(domain.ranks, domain.grid.box, domain.boxes, counts, settings)
     if boxes is None:
         return old
-    new = Plasma(old.deck, domain.with_boxes(boxes), old.units)
+    new = type(old)(old.deck, domain.with_boxes(boxes), old.units)
     for source, target in zip(old.lasting_meshes, new.lasting_meshes, strict=True):
         domain.transfer(source, new.domain, target)()
+    for before, after in zip(old.layers, new.layers, strict=True):
+        Transfer(domain.transports, before.memory, after.memory, domain.grid.period, add=False)()
     new.ledger.restore(old.ledger.state())
     new.fields.share_all()
     hand_over(old.census, new.census, in_cells)

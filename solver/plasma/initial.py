@@ -90,7 +90,7 @@ def _cancel_charge(plasma: Plasma) -> list[str]:
     rounding = 16 * float(np.finfo(domain.real).eps) * largest
     if domain.ranks.max(domain.largest(plasma.charge)) > rounding:
         add_electrostatic_field(plasma.fields, plasma.charge)
-        plasma.fields.share_electric()
+        plasma.fields.share_all()
     if background == "none" and abs(mean) > max(rounding, 1e-9 * largest):
         return [
             f"the loaded particles have a mean charge density of {abs(mean) / largest:.2g} times the largest "

@@ -8,6 +8,7 @@ import numpy as np
 
 from motes.deck.schema import Deck
 from motes.mesh.domain import Array, Domain
+from motes.mesh.layers import Layer
 from motes.mesh.smoothing import binomial_filter
 from motes.mesh.yee import YeeFields
 from motes.particles.census import Census
@@ -33,6 +34,7 @@ class Plasma:
         self.deck, self.domain, self.units = deck, domain, units
         self.ledger = Ledger(domain.ranks)
         self.fields = YeeFields(domain, units.courant)
+        self.layers: list[Layer] = []
         self.felt = FeltFields(deck, self.fields, units)
         self.background = domain.zeros(1)  # filtered, as the rest of the charge is
         self.charge = domain.zeros(1)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from motes.comm.boxes import Box, Boxes
+from motes.comm.boxes import Box, Boxes, Index
+from motes.deck.walls import WALL_NAMES
 from motes.mesh.grid import AXES
 from motes.mesh.yee import COMPONENTS
 from motes.particles.container import CHUNK, Block
@@ -18,10 +19,28 @@ from motes.storage.checkpoint import Checkpoint
 from motes.storage.parts import BoxPart, Part, RowsPart
 
 
-def _meshes(plasma: Plasma) -> dict[str, NDArray[Any]]:
+class _Mesh(NamedTuple):
+    """This rank's part of a dataset."""
+
+    values: NDArray[Any]
+    start: Index
+    whole: Index
+
+
+def _meshes(plasma: Plasma) -> dict[str, _Mesh]:
     names = (*COMPONENTS, "Jx", "Jy", "Jz", "background")
     arrays = [component for mesh in plasma.lasting_meshes for component in mesh]
-    return {f"fields/{name}": plasma.domain.own(array) for name, array in zip(names, arrays, strict=True)}
+    domain = plasma.domain
+    meshes = {
+        f"fields/{name}": _Mesh(domain.own(array), domain.box.lower, domain.grid.cells)
+        for name, array in zip(names, arrays, strict=True)
+    }
+    for layer in plasma.layers:
+        start = np.subtract(layer.box.lower, layer.whole.lower) * bool(layer.box.size)
+        for number, memory in enumerate(layer.own):
+            name = f"layers/{WALL_NAMES[2 * layer.axis + layer.side]}/{number}"
+            meshes[name] = _Mesh(memory, tuple(start.tolist()), layer.whole.shape)
+    return meshes
 
 
 def _real_names(dimensions: int) -> list[str]:
@@ -35,10 +54,8 @@ def column_part(blocks: list[Block], dtype: Any, read: Callable[[Block], NDArray
 def parts(plasma: Plasma) -> dict[str, Part]:
     domain, dimensions = plasma.domain, plasma.domain.grid.dimensions
     parts: dict[str, Part] = {
-        name: BoxPart(
-            domain.real, domain.grid.cells, domain.box.lower, partial(domain.device.download, values)
-        )
-        for name, values in _meshes(plasma).items()
+        name: BoxPart(domain.real, whole, start, partial(domain.device.download, values))
+        for name, (values, start, whole) in _meshes(plasma).items()
     }
     for name, species in plasma.species.items():
         blocks, group = list(species.particles.blocks()), f"species/{name}"
@@ -113,10 +130,10 @@ def _restore_species(plasma: Plasma, checkpoint: Checkpoint, name: str) -> None:
 
 
 def restore(plasma: Plasma, checkpoint: Checkpoint) -> None:
-    box = plasma.domain.box
     with plasma.domain.ranks.together():
-        for name, values in _meshes(plasma).items():
-            values[...] = plasma.domain.device.upload(checkpoint.read_box(name, box.lower, box.shape))
+        for name, (values, start, _) in _meshes(plasma).items():
+            if values.size:
+                values[...] = plasma.domain.device.upload(checkpoint.read_box(name, start, values.shape))
         for name in plasma.species:
             _restore_species(plasma, checkpoint, name)
     plasma.fields.share_all()
