@@ -1,0 +1,180 @@
+"""The points of a marker's gyro-ring on the triangles. Deposit and gather share them, which keeps energy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from motes.backend.elementary import cos, sin
+from motes.backend.marks import Flat, Number, Vector, formula
+from motes.backend.tables import add_four, element, four
+from motes.backend.vocabulary import sqrt
+from motes.mesh.tokamak import lagrange
+from motes.particles.gyro.magnetic import Axis, interval
+
+if TYPE_CHECKING:
+    from motes.mesh.tokamak.box_index import BoxIndex
+
+Complex = tuple[Number, Number]
+# A mode's potential, and its derivatives by R and by Z: the real part of each, then the imaginary.
+Sample = tuple[Number, Number, Number, Number, Number, Number]
+
+_ON_EDGE = -1e-10
+
+
+class Plane(NamedTuple):
+    """The mesh, the ring and the toroidal modes, as compiled code takes them."""
+
+    maps: Flat
+    first: Flat
+    candidates: Flat
+    major: Axis
+    vertical: Axis
+    row: int
+    outside: int  # the number of the triangle that stands for all points beyond the mesh
+    turns: Flat  # the cosine and sine of each ring point's angle from the first
+    points: int
+    per_point: float
+    numbers: Flat  # each mode's n, and how many times it counts in a real field
+    modes: int
+
+    @classmethod
+    def of(cls, index: BoxIndex, points: int, modes: Sequence[int], upload: Callable[[Any], Flat]) -> Plane:
+        spans = zip(index.lower, np.broadcast_to(index.pitch, 2), index.shape, strict=True)
+        major, vertical = (Axis(float(lower), 1 / float(pitch), size - 1.0) for lower, pitch, size in spans)
+        return cls(
+            upload(index.maps.ravel()),
+            upload(index.first),
+            upload(index.candidates),
+            major,
+            vertical,
+            int(index.shape[1]),
+            len(index.maps) - 1,
+            upload(np.exp(2j * np.pi * np.arange(points) / points).view(float)),
+            points,
+            1 / points,
+            upload(np.array([(n, multiplicity(n)) for n in modes], float).ravel()),
+            len(modes),
+        )
+
+
+def multiplicity(n: int) -> int:
+    """A real field holds the conjugate of each mode too."""
+    return 2 if n else 1
+
+
+class Spot(NamedTuple):
+    """A point as one triangle sees it."""
+
+    triangle: Number
+    b: Number  # the barycentric weights on corners 1 and 2
+    c: Number
+    b_gradient: tuple[Number, Number]
+    c_gradient: tuple[Number, Number]
+
+
+@formula
+def rotated(value: Complex, turn: Complex) -> Complex:
+    return value[0] * turn[0] - value[1] * turn[1], value[0] * turn[1] + value[1] * turn[0]
+
+
+@formula
+def first_arm(moment: Number, strength: Number, angle: Number) -> Complex:
+    """From the guiding centre to the ring's first point."""
+    radius = sqrt(2.0 * moment / strength)
+    return radius * cos(angle), radius * sin(angle)
+
+
+@formula
+def ring_point(plane: Plane, point: Number, r: Number, z: Number, arm: Complex) -> tuple[Number, Number]:
+    turned = rotated(arm, (plane.turns[2 * point], plane.turns[2 * point + 1]))
+    return r + turned[0], z + turned[1]
+
+
+@formula
+def first_candidate(plane: Plane, r: Number, z: Number) -> Number:
+    return element(plane.first, interval(plane.major, r)[0] * plane.row + interval(plane.vertical, z)[0])
+
+
+@formula
+def spot_in(plane: Plane, triangle: Number, r: Number, z: Number) -> Spot:
+    b, c = four(plane.maps, 8 * triangle, 0), four(plane.maps, 8 * triangle, 4)
+    return Spot(triangle, b[0] + b[1] * r + b[2] * z, c[0] + c[1] * r + c[2] * z, (b[1], b[2]), (c[1], c[2]))
+
+
+@formula
+def misses(spot: Spot) -> Number:
+    """False of NaN, so that the search for a marker that has gone bad still ends."""
+    return (spot.b < _ON_EDGE) | (spot.c < _ON_EDGE) | (1.0 - spot.b - spot.c < _ON_EDGE)
+
+
+@formula
+def toroidal_phase(plane: Plane, mode: Number, phi: Number) -> Complex:
+    angle = plane.numbers[2 * mode] * phi
+    return cos(angle), sin(angle)
+
+
+@formula
+def point_charge(plane: Plane, mode: Number, phi: Number, weight: Complex) -> Complex:
+    phase = toroidal_phase(plane, mode, phi)
+    return rotated(weight, (plane.per_point * phase[0], -plane.per_point * phase[1]))
+
+
+@formula
+def mode_start(order: int, plane: Plane, mode: Number) -> Number:
+    return mode * (plane.outside + 1) * (4 * lagrange.pair_count(order))
+
+
+@formula
+def deposit_at(order: int, charge: Flat, start: Number, spot: Spot, amount: Complex, big: Number) -> None:
+    """Adding `big` and taking it away rounds each part so that sums of them are exact, in any order."""
+    values, at = lagrange.values(order, spot.b, spot.c), spot.triangle * (4 * lagrange.pair_count(order))
+    for pair in range(lagrange.pair_count(order)):
+        one, other = values[2 * pair], values[2 * pair + 1]
+        parts = (
+            one * amount[0] + big - big,
+            one * amount[1] + big - big,
+            other * amount[0] + big - big,
+            other * amount[1] + big - big,
+        )
+        add_four(charge, at, start + 4 * pair, parts)
+
+
+@formula
+def _with_pair(total: Complex, shape: tuple[Number, ...], pair: int, nodes: tuple[Number, ...]) -> Complex:
+    one, other = shape[2 * pair], shape[2 * pair + 1]
+    return total[0] + one * nodes[0] + other * nodes[2], total[1] + one * nodes[1] + other * nodes[3]
+
+
+@formula
+def gather(order: int, potential: Flat, start: Number, spot: Spot, so_far: Sample) -> Sample:
+    """The basis itself is differentiated, since the gradient along B is a small difference."""
+    values, slopes = lagrange.values(order, spot.b, spot.c), lagrange.slopes(order, spot.b, spot.c)
+    at = spot.triangle * (4 * lagrange.pair_count(order))
+    value, by_b, by_c = (so_far[0], so_far[1]), (0.0, 0.0), (0.0, 0.0)
+    for pair in range(lagrange.pair_count(order)):
+        nodes = four(potential, at, start + 4 * pair)
+        value = _with_pair(value, values, pair, nodes)
+        by_b, by_c = _with_pair(by_b, slopes[0], pair, nodes), _with_pair(by_c, slopes[1], pair, nodes)
+    b, c = spot.b_gradient, spot.c_gradient
+    return (
+        value[0],
+        value[1],
+        so_far[2] + by_b[0] * b[0] + by_c[0] * c[0],
+        so_far[3] + by_b[1] * b[0] + by_c[1] * c[0],
+        so_far[4] + by_b[0] * b[1] + by_c[0] * c[1],
+        so_far[5] + by_b[1] * b[1] + by_c[1] * c[1],
+    )
+
+
+@formula
+def ring_mean(plane: Plane, mode: Number, total: Sample, r: Number, phi: Number) -> tuple[Number, Vector, Vector]:
+    """The real part of a mode's potential, and the real and the imaginary part of its gradient."""
+    phase = toroidal_phase(plane, mode, phi)
+    turn = plane.per_point * phase[0], plane.per_point * phase[1]
+    value = rotated((total[0], total[1]), turn)
+    by_r, by_z = rotated((total[2], total[3]), turn), rotated((total[4], total[5]), turn)
+    wavenumber = plane.numbers[2 * mode] / r
+    return value[0], (by_r[0], -wavenumber * value[1], by_z[0]), (by_r[1], wavenumber * value[0], by_z[1])

@@ -1,0 +1,89 @@
+"""One rank's markers and the field, with the kernels bound to them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from motes.mesh.tokamak.box_index import BoxIndex
+from motes.mesh.tokamak.quasineutrality import FieldSettings, FieldSolver
+from motes.mesh.tokamak.space import Space
+from motes.particles.gyro.kernels import Kernels, LaneKernels, Surroundings
+from motes.particles.gyro.loading import CHUNK
+from motes.particles.gyro.magnetic import Magnet, field_at
+from motes.particles.gyro.markers import SPEED, Markers, R, Z, weight_names
+from motes.particles.gyro.motion import Background
+from motes.particles.gyro.ring import Plane
+from motes.particles.gyro.sinks import Damping, Sinks
+from motes.particles.gyro.stage import Scheme
+
+if TYPE_CHECKING:
+    from motes.backend.device import Device
+    from motes.comm.communicator import Communicator
+    from motes.deck.gyrokinetic import GyrokineticDeck
+    from motes.solver.gyrokinetic.geometry import Geometry
+
+_WIDEST_RING = 20  # gyroradii: from further beyond the mesh no marker feels the field
+
+
+def own_rows(count: int, rank: int, ranks: int) -> range:
+    return range(count * rank // ranks, count * (rank + 1) // ranks)
+
+
+def field_settings(deck: GyrokineticDeck) -> FieldSettings:
+    fields = deck.fields
+    pade = fields.polarisation == "pade"
+    return FieldSettings(fields.toroidal_modes, pade, fields.filter_width, fields.radial_spacing)
+
+
+class Ions:
+    def __init__(self, deck: GyrokineticDeck, geometry: Geometry, ranks: Communicator, device: Device) -> None:
+        equilibrium, modes = geometry.equilibrium, deck.fields.toroidal_modes
+        tuned = deck.numerics.kernel == "tuned"
+        self.rows = own_rows(deck.markers.count, ranks.rank, ranks.size)
+        self.markers = Markers(device, len(self.rows), weight_names(modes, deck.linear), deck.markers.ring_points)
+        self.markers.fill_idle_slots(*equilibrium.axis)
+        self.space = Space(geometry.triangles, deck.mesh.order)
+        self.field = FieldSolver(
+            ranks, device, self.space, equilibrium, geometry.profiles, field_settings(deck), tuned=tuned
+        )
+        self._magnet = Magnet.of(equilibrium, deck.equilibrium.curl_b_drift, np.asarray)
+        outermost = equilibrium.label_of(geometry.radii[1] + _WIDEST_RING / equilibrium.minor_radius)
+        around = Surroundings(
+            Scheme(deck.mesh.order, int(deck.linear)),
+            Magnet.of(equilibrium, deck.equilibrium.curl_b_drift, device.upload),
+            Plane.of(BoxIndex.of(geometry.triangles), deck.markers.ring_points, modes, device.upload),
+            Background.of(equilibrium, geometry.profiles, float(outermost), device.upload),
+            self.field.charge,
+            self.field.potential,
+        )
+        areas = geometry.triangles.areas
+        if tuned and not device.is_gpu:
+            self.kernels: Kernels = LaneKernels(self.markers, around, areas.max() / areas.sum())
+        else:
+            self.kernels = Kernels(self.markers, around)
+        self.deposit_state, self.deposit_stage = map(self.kernels.deposit, (self.markers.state, self.markers.stage))
+        dt = deck.dt * equilibrium.major_radius
+        self.pushes = self.kernels.runge_kutta(float(dt), float(equilibrium.reach))
+        damping = _damping(deck, geometry)
+        self.sinks = Sinks(ranks, self.markers, equilibrium, damping) if damping.buffer or damping.krook else None
+
+    def sort(self) -> None:
+        """By toroidal momentum, which orbits keep: neighbours in memory then stay in one band of triangles."""
+        markers = self.markers
+        keys = np.empty(markers.count)
+        for first in range(0, markers.count, CHUNK):
+            part = slice(first, min(first + CHUNK, markers.count))
+            r, z, speed = (markers.device.download(markers.state[row, part]) for row in (R, Z, SPEED))
+            field = field_at(self._magnet, r, z)
+            keys[part] = field.label**2 + self._magnet.per_psi * speed * r * field.direction[1]
+        markers.sort_by(keys)
+
+
+def _damping(deck: GyrokineticDeck, geometry: Geometry) -> Damping:
+    sinks, modes = deck.sinks, deck.fields.toroidal_modes
+    zonal = (2 * modes.index(0) if 0 in modes else -1) if deck.linear else 0
+    buffer = sinks.buffer_rate if sinks.buffer_width else 0.0
+    rates = buffer * deck.dt, sinks.krook_rate * deck.dt
+    return Damping(geometry.radii, sinks.buffer_width, *rates, deck.fields.radial_spacing, zonal)

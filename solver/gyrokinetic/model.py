@@ -1,0 +1,170 @@
+"""Global delta-f gyrokinetics: ions as markers, and adiabatic electrons."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from motes.comm.communicator import mark_shared
+from motes.particles.gyro.markers import HEAT, LOST, POWER, SHARE, WEIGHT
+from motes.particles.gyro.ring import multiplicity
+from motes.solver.gyrokinetic import files, initial
+from motes.solver.gyrokinetic.ions import Ions
+from motes.solver.gyrokinetic.modes import ModeRecord, doubts
+from motes.solver.model import SimulationError, State
+
+if TYPE_CHECKING:
+    from motes.backend.device import Device
+    from motes.comm.communicator import Communicator
+    from motes.deck.gyrokinetic import GyrokineticDeck
+    from motes.solver.gyrokinetic.geometry import Geometry
+    from motes.solver.stages import Stages
+    from motes.storage.checkpoint import Checkpoint
+    from motes.storage.records import TokamakSnapshot
+
+_STEPS_BETWEEN_SORTS = 200  # in turbulence, which changes the markers' toroidal momentum
+
+
+@dataclass
+class _Accounts:
+    """Since step 0, over all ranks."""
+
+    marker_work: float = 0.0
+    sink_work: float = 0.0
+    lost_markers: int = 0
+
+
+class Gyrokinetic:
+    """Between steps the field is solved, and the next step's first push is made, which measures the state."""
+
+    def __init__(
+        self, deck: GyrokineticDeck, geometry: Geometry, ranks: Communicator, device: Device, stages: Stages
+    ) -> None:
+        self._deck, self._geometry, self._ranks, self._stage = deck, geometry, ranks, stages
+        self.ions = Ions(deck, geometry, ranks, device)
+        self._record, self._accounts = ModeRecord(deck.fields.toroidal_modes, deck.dt), _Accounts()
+        self.warnings: list[str] = []
+        self.time, self.last_dt = 0.0, deck.dt
+
+    def advance(self, step: int, until: float) -> None:
+        ions, stage = self.ions, self._stage
+        for push in ions.pushes[1:]:
+            self._solve(ions.deposit_stage)
+            with stage("push"):
+                push()
+        with stage("sinks"):
+            lost = float(ions.markers.note(LOST).sum())
+            damped = ions.sinks.apply() if ions.sinks else 0.0
+        if not self._deck.linear and (step + 1) % _STEPS_BETWEEN_SORTS == 0:
+            with stage("sort"):
+                ions.sort()
+        power_before = self._power
+        lost, damped = self._begin_step(lost, damped)
+        self._accounts.marker_work += 0.5 * (power_before + self._power) * self.last_dt
+        self._accounts.sink_work += damped
+        self._accounts.lost_markers += round(lost)
+        self._note_modes()
+        self.time = (step + 1) * self.last_dt
+        if step + 1 == self._deck.last_step:
+            self.warnings += doubts(self._fits())
+
+    def _solve(self, deposit: Any) -> None:
+        with self._stage("deposit"):
+            deposit()
+        with self._stage("field"):
+            self.ions.field.solve()
+
+    def _begin_step(self, *shares: float) -> list[float]:
+        """Also sums this rank's `shares` over all ranks, in the message that has to be sent anyway."""
+        ions = self.ions
+        self._solve(ions.deposit_state)
+        with self._stage("push"):
+            ions.pushes[0]()
+        with self._stage("measures"):
+            power, *totals = self._ranks.sum([float(ions.markers.note(POWER).sum()), *shares]).tolist()
+        self._power: float = power * self._geometry.equilibrium.major_radius
+        return totals
+
+    def _note_modes(self) -> None:
+        equilibrium, field = self._geometry.equilibrium, self.ions.field
+        with self._stage("measures"):
+            energies = 0.5 * field.energies() * list(map(multiplicity, self._deck.fields.toroidal_modes))
+            # The sign makes the frequency positive in the direction of the ions' diamagnetic drift.
+            self._record.add(energies, field.turns() * np.sign(equilibrium.psi_edge - equilibrium.psi_axis))
+        if not np.isfinite(energies.sum() + self._power):
+            remedy = "Use a shorter step, more markers, or the filter"
+            raise mark_shared(SimulationError(f"the potential has grown beyond floating point. {remedy}."))
+
+    def start(self) -> None:
+        initial.load(self._deck, self._geometry, self.ions.markers, self.ions.rows)
+        self.ions.sort()
+        self._begin_step()
+        self._note_modes()
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        with self._ranks.together():
+            self._record.rows = files.restore(self.ions, checkpoint)
+        saved = checkpoint.metadata["model"]
+        self._accounts, self.time = _Accounts(**saved["accounts"]), checkpoint.step * self.last_dt
+        if saved["ranks"] != self._ranks.size:
+            self.ions.sort()
+        self._begin_step()
+        self.ions.field.turns()
+
+    def state(self) -> State:
+        parts = files.checkpoint_parts(self._ranks, self._geometry, self.ions, self._record.rows)
+        return State({"accounts": asdict(self._accounts), "ranks": self._ranks.size}, parts)
+
+    def snapshot(self, step: int, fields: Sequence[str], species: Sequence[str]) -> TokamakSnapshot:
+        return files.snapshot(self._deck, self._geometry, self.ions, bool(fields), species)
+
+    def history(self, step: int) -> dict[str, float]:
+        row = {"field_energy": float(self._record.rows[-1][0].sum()), **self._record.columns()}
+        row |= self._transport() | {"power": self._power}
+        if 0 in self._deck.fields.toroidal_modes:
+            row["zonal_flow"] = self.ions.field.zonal_flow()
+        if self._deck.linear:
+            return row | {"lost_markers": self._accounts.lost_markers}
+        markers = self.ions.markers
+        weight, share = markers.state[WEIGHT, : markers.count], markers.note(SHARE)
+        squares, shares = self._ranks.sum([float((weight * weight / share).sum()), float(share.sum())])
+        return row | asdict(self._accounts) | {"weight_variance": float(squares / shares)}
+
+    def _transport(self) -> dict[str, float]:
+        """In gyro-Bohm units: n T v_t ρ*² for the flux, and ρ² v_t / a for the diffusivity."""
+        heat = float(self._ranks.sum(float(self.ions.markers.note(HEAT).sum())))
+        flux = heat / self.ions.field.volume * self._geometry.equilibrium.minor_radius**2
+        gradient = self._mean_gradient
+        return {"heat_flux": flux} | ({"heat_diffusivity": flux / gradient} if gradient else {})
+
+    @cached_property
+    def _mean_gradient(self) -> float:
+        """Of -n dT/dr over the mesh's volume, per minor radius."""
+        triangles, profiles = self._geometry.triangles, self._geometry.profiles
+        r, z = triangles.vertices[triangles.corners].mean(axis=1).T
+        radius = self._geometry.equilibrium.radius(r, z)
+        pressure = profiles.density(radius) * profiles.ion_temperature(radius)
+        return float(np.average(-pressure * profiles.temperature_slope(radius), weights=r * triangles.areas))
+
+    def _fits(self) -> list[dict[str, Any]]:
+        if not self._deck.linear:
+            return []
+        equilibrium, (r, z) = self._geometry.equilibrium, self.ions.space.nodes.T
+        offsets = r + 1j * z - complex(*equilibrium.axis)
+        return self._record.fits(offsets, equilibrium.radius(r, z), self.ions.field.nodal())
+
+    def results(self) -> dict[str, Any]:
+        return {"modes": self._fits()} if self._deck.linear else {}
+
+    def facts(self) -> list[tuple[str, str]]:
+        return [("marker kernel", self.ions.kernels.description)]
+
+    def events(self) -> dict[str, Any]:
+        return {}
+
+    def particle_count(self) -> int:
+        return self._deck.markers.count
