@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,7 +15,7 @@ from motes.deck.errors import InputError
 from motes.storage.checksum import checksum
 from motes.storage.directory import RunDirectory
 from motes.storage.layout import Layout, agree_on_layouts, slices
-from motes.storage.parts import Part, RowsPart
+from motes.storage.parts import Part, held_by_root
 from motes.storage.writer import new_file
 
 if TYPE_CHECKING:
@@ -49,6 +49,9 @@ class Checkpoint:
     def __contains__(self, name: str) -> bool:
         return name in self._layouts
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._layouts)
+
     def shape(self, name: str) -> tuple[int, ...]:
         return self._layouts[name].shape
 
@@ -63,6 +66,9 @@ class Checkpoint:
             raise IndexError(f"{name} has shape {whole}, and so no box of {tuple(shape)} at {tuple(start)}")
         values: NDArray[Any] = self._file["state"][name][slices(lower, upper)]
         return values
+
+    def read(self, name: str) -> NDArray[Any]:
+        return self.read_rows(name, 0, self.shape(name)[0])
 
     def read_rows(self, name: str, start: int, stop: int) -> NDArray[Any]:
         row_shape = self.shape(name)[1:]
@@ -94,9 +100,9 @@ def write_checkpoint(
         file.attrs["format_version"] = np.uint32(FORMAT_VERSION)
 
     with new_file(ranks, path, layouts, annotate) as writer:
-        shares = [writer.write("header", _held_by_root(ranks, header), summed=True)]
+        shares = [writer.write("header", held_by_root(ranks.rank, header), summed=True)]
         shares += [writer.write(f"state/{name}", part, summed=True) for name, part in parts.items()]
-        writer.write("checksums", _held_by_root(ranks, _add_shares(ranks, shares)))
+        writer.write("checksums", held_by_root(ranks.rank, _add_shares(ranks, shares)))
 
     def remove_oldest() -> None:
         for old in [file for number, file in run.checkpoint_files().items() if number <= step][:-keep]:
@@ -145,11 +151,6 @@ def _layouts_in(header: Mapping[str, Any]) -> dict[str, Layout]:
     return {
         each["name"]: Layout(np.dtype(each["dtype"]), tuple(each["shape"])) for each in header["datasets"]
     }
-
-
-def _held_by_root(ranks: Communicator, values: NDArray[Any]) -> RowsPart:
-    own = values if ranks.rank == 0 else values[:0]
-    return RowsPart(own.dtype, len(own), lambda: [own])
 
 
 def _add_shares(ranks: Communicator, shares: Sequence[int]) -> NDArray[np.uint64]:

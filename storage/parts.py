@@ -34,6 +34,12 @@ class RowsPart:
 Part = BoxPart | RowsPart
 
 
+def held_by_root(rank: int, values: NDArray[Any]) -> RowsPart:
+    """An array that rank 0 writes for all."""
+    own = values if rank == 0 else values[:0]
+    return RowsPart(own.dtype, len(own), lambda: [own], own.shape[1:])
+
+
 def own_rows(part: RowsPart) -> NDArray[Any]:
     """A copy of this rank's rows. A chunk may be void once the next is made."""
     rows = np.empty((part.count, *part.row_shape), part.dtype)

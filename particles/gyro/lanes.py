@@ -102,7 +102,11 @@ def deposit(
     shares: Shares,
 ) -> None:
     """Each item has a copy of the charge to itself. `big` sets each mode's rounding."""
-    order, rows, amounts = settings.scheme.order, _widened(trace, rows), _Scratch(trace, 2, settings.most_modes)
+    order, rows, amounts = (
+        settings.scheme.order,
+        _widened(trace, rows),
+        _Scratch(trace, 2, settings.most_modes),
+    )
     for item in trace.items():
         for at in _slots(trace, item, shares):
             centre = stage.centre_of(at, rows, magnet)

@@ -51,7 +51,9 @@ class Area:
         centres = corners.mean(axis=1)
         bands = math.ceil(math.sqrt(len(corners)) / 3)
         band = np.empty(len(corners), np.int64)
-        band[np.argsort(equilibrium.label(*centres.T), kind="stable")] = np.arange(len(band)) * bands // len(band)
+        band[np.argsort(equilibrium.label(*centres.T), kind="stable")] = (
+            np.arange(len(band)) * bands // len(band)
+        )
         from_axis = centres - equilibrium.axis
         order = np.lexsort((np.arctan2(from_axis[:, 1], from_axis[:, 0]), band))
         self._corners, self.size = corners[order], float(triangles.areas.sum())
@@ -96,7 +98,9 @@ class Loader:
         speed, across = np.sqrt(loaded) * ndtri(points[2]), -loaded * np.log1p(-points[3])
         energy = 0.5 * speed**2 + across
         jacobian = 2 * np.pi * r * (1 + speed * dot(field.direction, field.curl) / field.strength)
-        volume = self._area.size / self._count * jacobian * np.exp(energy / loaded) / maxwellian_height(loaded)
+        volume = (
+            self._area.size / self._count * jacobian * np.exp(energy / loaded) / maxwellian_height(loaded)
+        )
         maxwellian = self._profiles.density(radius) * maxwellian_height(temperature)
         columns = {
             "R": r,

@@ -57,7 +57,9 @@ def deposit(at: int, scheme: Scheme, rows: Rows, magnet: Magnet, plane: Plane, c
 
 
 @helper
-def _around(at: int, order: int, rows: Rows, plane: Plane, potential: Flat, centre: Centre, mode: int) -> Sample:
+def _around(
+    at: int, order: int, rows: Rows, plane: Plane, potential: Flat, centre: Centre, mode: int
+) -> Sample:
     total = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     for point in range(plane.points):
         r, z = ring_point(plane, point, centre.r, centre.z, centre.arm)

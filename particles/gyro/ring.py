@@ -170,7 +170,9 @@ def gather(order: int, potential: Flat, start: Number, spot: Spot, so_far: Sampl
 
 
 @formula
-def ring_mean(plane: Plane, mode: Number, total: Sample, r: Number, phi: Number) -> tuple[Number, Vector, Vector]:
+def ring_mean(
+    plane: Plane, mode: Number, total: Sample, r: Number, phi: Number
+) -> tuple[Number, Vector, Vector]:
     """The real part of a mode's potential, and the real and the imaginary part of its gradient."""
     phase = toroidal_phase(plane, mode, phi)
     turn = plane.per_point * phase[0], plane.per_point * phase[1]

@@ -14,7 +14,17 @@ from numpy.typing import NDArray
 from motes.backend.marks import Flat, helper, kernel
 from motes.backend.vocabulary import at_least, at_most, atomic_add, sqrt
 from motes.particles.gyro.magnetic import Axis, interval
-from motes.particles.gyro.markers import LABEL, MOMENT, POTENTIAL, POWER, SHARE, SPEED, STRENGTH, WEIGHT, Markers
+from motes.particles.gyro.markers import (
+    LABEL,
+    MOMENT,
+    POTENTIAL,
+    POWER,
+    SHARE,
+    SPEED,
+    STRENGTH,
+    WEIGHT,
+    Markers,
+)
 from motes.particles.sampling import between
 
 if TYPE_CHECKING:
@@ -107,7 +117,9 @@ def _damp(at: int, rows: _Rows, shells: _Shells, krook: float, buffer: Flat, lab
         if weight == shells.weight and label < shells.outermost:
             damped = before - _spared(at, rows, shells, label)
         rows.state[place] = kept * (before - krook * damped)
-        rows.notes[POWER * rows.stride + at] = (rows.state[place] - before) * rows.notes[POTENTIAL * rows.stride + at]
+        rows.notes[POWER * rows.stride + at] = (rows.state[place] - before) * rows.notes[
+            POTENTIAL * rows.stride + at
+        ]
 
 
 def _transit_table(equilibrium: Equilibrium, radius: float) -> tuple[float, NDArray[np.float64]]:
@@ -130,7 +142,9 @@ def _kept_by_buffers(equilibrium: Equilibrium, damping: Damping, labels: NDArray
 
 
 class Sinks:
-    def __init__(self, ranks: Communicator, markers: Markers, equilibrium: Equilibrium, damping: Damping) -> None:
+    def __init__(
+        self, ranks: Communicator, markers: Markers, equilibrium: Equilibrium, damping: Damping
+    ) -> None:
         self._ranks, self._markers, device = ranks, markers, markers.device
         rows = _Rows(markers.state, markers.fixed, markers.notes, markers.stride, len(markers.state) - WEIGHT)
         self._shells = shells = self._shells_of(equilibrium, damping)
@@ -138,7 +152,9 @@ class Sinks:
         inner, outer = (float(equilibrium.label_of(radius)) for radius in damping.radii)
         buffer = _kept_by_buffers(equilibrium, damping, np.linspace(inner, outer, _BUFFER_INTERVALS + 1))
         labels = Axis.between(inner, outer, _BUFFER_INTERVALS)
-        self._damp = device.bind(_damp, rows, shells, -math.expm1(-damping.krook), device.upload(buffer), labels)
+        self._damp = device.bind(
+            _damp, rows, shells, -math.expm1(-damping.krook), device.upload(buffer), labels
+        )
 
     def _shells_of(self, equilibrium: Equilibrium, damping: Damping) -> _Shells:
         """They cover the mesh's closed surfaces."""

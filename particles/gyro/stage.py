@@ -9,7 +9,23 @@ from typing import NamedTuple
 from motes.backend.marks import Flat, Number, Vector, helper
 from motes.backend.vocabulary import floor, where
 from motes.particles.gyro.magnetic import Field, Magnet, dot, field_at
-from motes.particles.gyro.markers import HEAT, LABEL, LOST, MOMENT, PHI, POTENTIAL, POWER, RING_ANGLE, SHARE, SPEED, STRENGTH, VOLUME, WEIGHT, R, Z
+from motes.particles.gyro.markers import (
+    HEAT,
+    LABEL,
+    LOST,
+    MOMENT,
+    PHI,
+    POTENTIAL,
+    POWER,
+    RING_ANGLE,
+    SHARE,
+    SPEED,
+    STRENGTH,
+    VOLUME,
+    WEIGHT,
+    R,
+    Z,
+)
 from motes.particles.gyro.motion import Background, Orbit, Response, orbit_in, rates, response_of
 from motes.particles.gyro.ring import Complex, first_arm
 

@@ -23,17 +23,23 @@ def seed_band(deck: GyrokineticDeck, geometry: Geometry) -> tuple[float, float]:
     """The centre and the width in r. By default they suit the part of the mesh that is on closed surfaces."""
     inner, outer = geometry.radii[0], min(geometry.radii[1], 1.0)
     centre, width = deck.perturbation.centre, deck.perturbation.width
-    return (inner + outer) / 2 if centre is None else centre, abs(outer - inner) / 4 if width is None else width
+    return (inner + outer) / 2 if centre is None else centre, abs(
+        outer - inner
+    ) / 4 if width is None else width
 
 
 def check_seed(deck: GyrokineticDeck, geometry: Geometry) -> None:
     radii = np.linspace(*geometry.radii, _RADII_CHECKED)
     if not (sound := np.abs(deck.perturbation.zonal.evaluate(r=radii)) <= 1).all():
-        raise deck.error("perturbation.zonal", f"must lie between -1 and 1, but does not at r = {radii[~sound][0]:.4g}")
+        raise deck.error(
+            "perturbation.zonal", f"must lie between -1 and 1, but does not at r = {radii[~sound][0]:.4g}"
+        )
     if any(deck.fields.toroidal_modes) and deck.perturbation.amplitude:
         centre, width = seed_band(deck, geometry)
         if not (np.abs(radii[radii < 1] - centre) < 2 * width).any():
-            message = f"the seed at r = {centre:.4g} ± {width:.4g} misses the closed flux surfaces of the mesh"
+            message = (
+                f"the seed at r = {centre:.4g} ± {width:.4g} misses the closed flux surfaces of the mesh"
+            )
             raise deck.error("perturbation.centre", message)
 
 
@@ -55,7 +61,9 @@ def _seed(deck: GyrokineticDeck, geometry: Geometry, columns: dict[str, Array]) 
 
     modes = deck.fields.toroidal_modes
     if deck.linear:
-        return [part for n in modes for each in [wave(n) / multiplicity(n)] for part in (each.real, each.imag)]
+        return [
+            part for n in modes for each in [wave(n) / multiplicity(n)] for part in (each.real, each.imag)
+        ]
     return [np.sum([wave(n).real for n in modes], axis=0)]
 
 
@@ -67,5 +75,7 @@ def load(deck: GyrokineticDeck, geometry: Geometry, markers: Markers, ids: range
     names = weight_names(deck.fields.toroidal_modes, deck.linear)
     for chunk, points in sobol_points(deck.seed, ids):
         columns, share = loader.columns(points)
-        weights = {name: share * seed for name, seed in zip(names, _seed(deck, geometry, columns), strict=True)}
+        weights = {
+            name: share * seed for name, seed in zip(names, _seed(deck, geometry, columns), strict=True)
+        }
         markers.put(chunk.start - ids.start, {**columns, **weights, "id": np.arange(chunk.start, chunk.stop)})

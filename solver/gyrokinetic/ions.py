@@ -38,11 +38,15 @@ def field_settings(deck: GyrokineticDeck) -> FieldSettings:
 
 
 class Ions:
-    def __init__(self, deck: GyrokineticDeck, geometry: Geometry, ranks: Communicator, device: Device) -> None:
+    def __init__(
+        self, deck: GyrokineticDeck, geometry: Geometry, ranks: Communicator, device: Device
+    ) -> None:
         equilibrium, modes = geometry.equilibrium, deck.fields.toroidal_modes
         tuned = deck.numerics.kernel == "tuned"
         self.rows = own_rows(deck.markers.count, ranks.rank, ranks.size)
-        self.markers = Markers(device, len(self.rows), weight_names(modes, deck.linear), deck.markers.ring_points)
+        self.markers = Markers(
+            device, len(self.rows), weight_names(modes, deck.linear), deck.markers.ring_points
+        )
         self.markers.fill_idle_slots(*equilibrium.axis)
         self.space = Space(geometry.triangles, deck.mesh.order)
         self.field = FieldSolver(
@@ -63,11 +67,15 @@ class Ions:
             self.kernels: Kernels = LaneKernels(self.markers, around, areas.max() / areas.sum())
         else:
             self.kernels = Kernels(self.markers, around)
-        self.deposit_state, self.deposit_stage = map(self.kernels.deposit, (self.markers.state, self.markers.stage))
+        self.deposit_state, self.deposit_stage = map(
+            self.kernels.deposit, (self.markers.state, self.markers.stage)
+        )
         dt = deck.dt * equilibrium.major_radius
         self.pushes = self.kernels.runge_kutta(float(dt), float(equilibrium.reach))
         damping = _damping(deck, geometry)
-        self.sinks = Sinks(ranks, self.markers, equilibrium, damping) if damping.buffer or damping.krook else None
+        self.sinks = (
+            Sinks(ranks, self.markers, equilibrium, damping) if damping.buffer or damping.krook else None
+        )
 
     def sort(self) -> None:
         """By toroidal momentum, which orbits keep: neighbours in memory then stay in one band of triangles."""

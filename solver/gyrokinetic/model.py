@@ -107,7 +107,8 @@ class Gyrokinetic:
 
     def restore(self, checkpoint: Checkpoint) -> None:
         with self._ranks.together():
-            self._record.rows = files.restore(self.ions, checkpoint)
+            files.restore_markers(self.ions.markers, self.ions.rows, checkpoint)
+            self._record.rows = list(checkpoint.read("modes"))
         saved = checkpoint.metadata["model"]
         self._accounts, self.time = _Accounts(**saved["accounts"]), checkpoint.step * self.last_dt
         if saved["ranks"] != self._ranks.size:
@@ -116,7 +117,7 @@ class Gyrokinetic:
         self.ions.field.turns()
 
     def state(self) -> State:
-        parts = files.checkpoint_parts(self._ranks, self._geometry, self.ions, self._record.rows)
+        parts = files.checkpoint_parts(self._ranks.rank, self._geometry, self.ions.markers, self._record.rows)
         return State({"accounts": asdict(self._accounts), "ranks": self._ranks.size}, parts)
 
     def snapshot(self, step: int, fields: Sequence[str], species: Sequence[str]) -> TokamakSnapshot:

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from motes.postprocess.growth import fit_mode
 
 _FASTEST_PHYSICAL = 1.0  # growth, in v_t / R0
-_FEWEST_STEPS = 10
 
 
 class ModeRecord:
@@ -25,36 +24,43 @@ class ModeRecord:
 
     def columns(self) -> dict[str, float]:
         named = zip(("field_energy", "phase"), self.rows[-1].tolist(), strict=True)
-        return {f"{name}_n{n}": value for name, row in named for n, value in zip(self._modes, row, strict=True)}
+        return {
+            f"{name}_n{n}": value for name, row in named for n, value in zip(self._modes, row, strict=True)
+        }
 
-    def fits(self, offsets: NDArray[Any], radius: NDArray[Any], potential: NDArray[Any]) -> list[dict[str, Any]]:
-        """`offsets` are the nodes' places from the axis, as complex numbers. Modes that are 0 are left out."""
+    def fits(
+        self, offsets: NDArray[Any], radius: NDArray[Any], potential: NDArray[Any]
+    ) -> list[dict[str, Any]]:
+        """`offsets` are the nodes' places from the axis, as complex numbers."""
         series, found = np.array(self.rows), []
-        for number, n in enumerate(self._modes):
-            energy, phase = series[:, :, number].T
-            if len(series) > _FEWEST_STEPS and (energy > 0).all() and np.isfinite(energy).all():
-                fit = fit_mode(self._dt * np.arange(len(series)), energy, phase)
-                power = np.abs(potential[number] / np.abs(potential[number]).max()) ** 2
-                found.append(
-                    {
-                        "n": n,
-                        "growth_rate": fit.growth_rate,
-                        "frequency": abs(fit.frequency),
-                        "direction": "ion" if fit.frequency > 0 else "electron",
-                        "growth_rate_error": fit.growth_rate_error,
-                        "frequency_error": fit.frequency_error,
-                        "window": list(fit.window),
-                        "settled": fit.settled,
-                        "peak_radius": float(np.average(radius, weights=power)),
-                        "peak_angle": float(np.angle(np.sum(power * np.exp(1j * np.angle(offsets))))),
-                    }
-                )
+        for n, (energy, phase), values in zip(self._modes, series.T, potential, strict=True):
+            fit = fit_mode(self._dt * np.arange(len(series)), energy, phase)
+            with np.errstate(invalid="ignore"):
+                power = (np.abs(values) / np.abs(values).max()) ** 2
+            numbers = {
+                "growth_rate": fit.growth_rate,
+                "frequency": abs(fit.frequency),
+                "growth_rate_error": fit.growth_rate_error,
+                "frequency_error": fit.frequency_error,
+                "peak_radius": np.sum(power * radius) / np.sum(power),
+                "peak_angle": np.angle(np.sum(power * np.exp(1j * np.angle(offsets)))),
+            }
+            # What a short run, or a mode that is 0, cannot tell is null in the summary.
+            known = {name: float(value) if math.isfinite(value) else None for name, value in numbers.items()}
+            direction = "ion" if fit.frequency > 0 else "electron" if fit.frequency < 0 else None
+            found.append(
+                {"n": n, **known, "direction": direction, "window": list(fit.window), "settled": fit.settled}
+            )
         return found
 
 
 def doubts(fits: Sequence[dict[str, Any]]) -> Iterator[str]:
     for fit in fits:
         n, growth = fit["n"], fit["growth_rate"]
+        if fit["growth_rate_error"] is None:
+            if growth is not None:
+                yield f"the run is too short to fit the growth rate of the mode n = {n}."
+            continue
         inboard = n > 0 and growth > 2 * fit["growth_rate_error"] and abs(fit["peak_angle"]) > math.pi / 2
         if growth > _FASTEST_PHYSICAL or inboard:
             sign = "peaks on the inboard side" if inboard else f"grows at {growth:.3g} v_t/R0"
