@@ -66,6 +66,7 @@ bench: $(VENV)/.run
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/forces.py
 	$(BIN)/python benchmarks/cluster.py
+	$(BIN)/python benchmarks/gyrokinetic.py
 	$(BIN)/python benchmarks/pack.py
 	$(BIN)/mpirun -n 2 $(BIN)/python benchmarks/halo.py
 	$(BIN)/mpirun -n 2 $(BIN)/python benchmarks/transports.py

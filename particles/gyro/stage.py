@@ -45,7 +45,7 @@ class Rows(NamedTuple):
 
 
 class Update(NamedTuple):
-    """With the rates k, `stage` becomes `origin` + `to_stage` k, and `total` becomes `base` + `to_total` k."""
+    """With the rates k: stage = origin + to_stage k, and total = base + to_total k."""
 
     origin: Flat
     stage: Flat

@@ -78,7 +78,7 @@ class Ions:
         )
 
     def sort(self) -> None:
-        """By toroidal momentum, which orbits keep: neighbours in memory then stay in one band of triangles."""
+        """By toroidal momentum, which orbits keep: neighbours in memory then stay in one radial band."""
         markers = self.markers
         keys = np.empty(markers.count)
         for first in range(0, markers.count, CHUNK):

@@ -58,8 +58,8 @@ def warnings_of(deck: GyrokineticDeck, geometry: Geometry, scales: Scales) -> It
     count = unknowns(deck, geometry) * (1 if deck.linear else len(deck.fields.toroidal_modes))
     if deck.markers.count < (needed := _MARKERS_PER_UNKNOWN[kind] * count):
         yield (
-            f"{deck.place('markers.count')}: {deck.markers.count / count:.3g} markers for each unknown of the "
-            f"{kind} field leave much noise, which may grow by itself. Use {needed:,} or more."
+            f"{deck.place('markers.count')}: {deck.markers.count / count:.3g} markers for each unknown of "
+            f"the {kind} field leave much noise, which may grow by itself. Use {needed:,} or more."
         )
     wavenumber = max(scales.wavenumbers.values())
     if wavenumber > _WAVENUMBER_PER_RING_POINT * deck.markers.ring_points:
@@ -69,6 +69,7 @@ def warnings_of(deck: GyrokineticDeck, geometry: Geometry, scales: Scales) -> It
         )
     if scales.tilt > _MOST_TILT:
         yield (
-            "the gyro-rings and the polarisation lie in the poloidal plane, and the field is so tilted from it "
-            f"at r = {scales.radius:.2g} that the perpendicular wavenumber is up to {scales.tilt:.0%} too small."
+            "the gyro-rings and the polarisation lie in the poloidal plane, and the field is so tilted "
+            f"at r = {scales.radius:.2g} that the perpendicular wavenumber is up to {scales.tilt:.0%} too "
+            "small."
         )

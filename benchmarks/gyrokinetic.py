@@ -1,0 +1,54 @@
+"""cyclone.yaml in vector lanes against the plain scalar kernels, and its cost against the count of markers."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from harness import INPUTS, execute, motes, positive, print_table, progress, scratch, summary, verdict
+
+MARKERS = 65536
+CASES = {
+    "plain": (1, 1, "plain"),
+    "tuned": (1, 1, "tuned"),
+    "tuned, 2 threads": (1, 2, "tuned"),
+    "tuned, 3 times the markers": (3, 1, "tuned"),
+    "tuned, 10 times the markers": (10, 1, "tuned"),
+}
+
+
+def measure(folder: Path, steps: int, times: int, threads: int, kernel: str) -> dict[str, Any]:
+    settings = [f"time.steps={steps}", f"markers.count={times * MARKERS}", f"numerics.kernel={kernel}"]
+    options = ("-o", "run", "--overwrite", "--device", "cpu", "--threads", threads)
+    execute(motes("run", INPUTS / "cyclone.yaml", *options, overrides=[*settings, "output=null"]), folder)
+    return summary(folder / "run")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=positive, default=160)
+    steps = parser.parse_args().steps
+    rows, cost = [], {}
+    with scratch() as folder:
+        for name, case in CASES.items():
+            progress(name)
+            found = measure(folder, steps, *case)
+            scale = 1e9 / (steps * case[0] * MARKERS)
+            cost[name] = scale * found["seconds"]["loop"]
+            stages = (f"{scale * found['stages'][stage]:.0f}" for stage in ("push", "deposit", "field"))
+            growth = found["results"]["modes"][0]["growth_rate"]
+            rows.append(
+                [name, f"{cost[name]:.0f}", *stages, f"{cost['plain'] / cost[name]:.2f}", f"{growth:.4f}"]
+            )
+    headings = ["Case", "Step", "Push", "Deposit", "Field", "Times plain", "Growth rate"]
+    print_table(f"cyclone.yaml: ns per marker and step, over {steps} steps", headings, rows)
+    print(verdict("3 times the plain kernel", cost["plain"] >= 3 * cost["tuned"]))
+    print(
+        verdict(
+            "No dearer per marker with ten times as many",
+            cost["tuned, 10 times the markers"] <= cost["tuned"],
+        )
+    )
+
+
+if __name__ == "__main__":
+    main()
