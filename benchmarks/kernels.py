@@ -86,6 +86,26 @@ def tour_of_gravity() -> None:
         field.evaluate(0, 0.01, np.zeros(3))
 
 
+def tour_of_gyrokinetics(linear: bool = False, order: int = 3) -> None:
+    """With the filter and without."""
+    deck = {
+        "model": "gyrokinetic",
+        "equilibrium": {"kind": "circular", "rho_star": 0.1, "inverse_aspect_ratio": 0.3, "safety_factor": 1},
+        "profiles": {"kind": "local", "temperature_gradient": 7, "density_gradient": 2},
+        "mesh": {"radii": [0.4, 0.8], "spacing": 4 if order == 3 else 2, "order": order},
+        "markers": {"count": 3, "ring_points": 2},
+        "linear": linear,
+        "time": {"steps": 1, "dt": 0.01},
+    }
+    for width in (1, "off"):
+        with warnings.catch_warnings(action="ignore"):
+            fields = {"toroidal_modes": [0, 1], "filter_width": width}
+            simulation = motes.Simulation(deck | {"fields": fields}, device="emulated")
+            simulation.step()
+        simulation.diagnostics()
+        simulation.field("phi")
+
+
 def _try_all(_gpu: Any, _question: str, names: list[str], trial: Any) -> str:
     """A remembered winner would keep the other variants out of the record."""
     return min(names, key=trial)
@@ -100,6 +120,7 @@ def bindings(cases: Iterable[Case]) -> list[Binding]:
             tour_of_packing([case.precision])
         tour_of_packing(["uint8", "uint16", "uint32", "uint64", "int64"])
         tour_of_gravity()
+        tour_of_gyrokinetics()
     return list(emulated.recorded.values())
 
 

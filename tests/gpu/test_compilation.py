@@ -26,6 +26,7 @@ pytest.importorskip("numba_cuda", reason="needs motes[cuda12] or motes[cuda13], 
 NOT_IN_A_STEP = ("measure", "_measure_each", "_scramble", "_scatter", "_draw_chances", "_set_in_motion")
 # These compute in single precision, and add their partial sums in double.
 SUMS_IN_DOUBLE = ("far.direct._sum_share", "far.walk._walk")
+ALWAYS_DOUBLE = ("motes.particles.gyro", "motes.mesh.tokamak")
 OTHER_CASES = (Case(2, 3, "vay", "single"), Case(1, 2, "higuera_cary", "single"))
 
 
@@ -139,7 +140,8 @@ def test_every_formula_compiles_in_single_precision_without_doubles():
 
     every_module()
     single = np.dtype(np.float32)
-    formulas = [each for each in FORMULAS if each.__module__.startswith("motes.")]
+    own = [each for each in FORMULAS if each.__module__.startswith("motes.")]
+    formulas = [each for each in own if not each.__module__.startswith(ALWAYS_DOUBLE)]
     assert len(formulas) > 20
     for function in formulas:
         kinds = tuple(
