@@ -23,7 +23,7 @@ _MODES_PER_VARIANT = 32
 Work = Callable[[], None]
 
 
-class Surroundings(NamedTuple):
+class Scene(NamedTuple):
     scheme: Scheme
     magnet: Magnet
     plane: Plane
@@ -37,19 +37,19 @@ class Kernels:
 
     description = "plain"
 
-    def __init__(self, markers: Markers, around: Surroundings) -> None:
-        self._markers, self._around = markers, around
+    def __init__(self, markers: Markers, scene: Scene) -> None:
+        self._markers, self._scene = markers, scene
 
     def _rows(self, state: DeviceArray) -> Rows:
         return Rows(state, self._markers.fixed, self._markers.triangles, self._markers.stride)
 
     def deposit(self, state: DeviceArray) -> Work:
-        scheme, magnet, plane, _, charge, _ = self._around
+        scheme, magnet, plane, _, charge, _ = self._scene
         launch = self._markers.device.bind(plain.deposit, scheme, self._rows(state), magnet, plane, charge)
         return partial(launch, self._markers.count)
 
     def push(self, state: DeviceArray, update: Update) -> Work:
-        scheme, magnet, plane, background, _, potential = self._around
+        scheme, magnet, plane, background, _, potential = self._scene
         arguments = scheme, self._rows(state), magnet, plane, background, potential, update
         return partial(self._markers.device.bind(plain.push, *arguments), self._markers.count)
 
@@ -71,22 +71,22 @@ class LaneKernels(Kernels):
 
     description = "vector lanes"
 
-    def __init__(self, markers: Markers, around: Surroundings, largest_share: float) -> None:
+    def __init__(self, markers: Markers, scene: Scene, largest_share: float) -> None:
         """`largest_share` is the part of the mesh's area that its largest triangle has."""
-        super().__init__(markers, around)
+        super().__init__(markers, scene)
         self._cpu = markers.device.host
-        modes = -(-around.plane.modes // _MODES_PER_VARIANT) * _MODES_PER_VARIANT
-        self._settings = lanes.Settings(around.scheme, modes)
+        modes = -(-scene.plane.modes // _MODES_PER_VARIANT) * _MODES_PER_VARIANT
+        self._settings = lanes.Settings(scene.scheme, modes)
         # Well above any triangle's charge, in units of the largest weight.
         self._headroom = 8 * (16 + markers.count * largest_share)
 
     def deposit(self, state: DeviceArray) -> Work:
-        _, magnet, plane, _, charge, _ = self._around
+        _, magnet, plane, _, charge, _ = self._scene
         slots, copies = self._markers.slots, self._cpu.threads
         big, shares = np.zeros(plane.modes), lanes.Shares(_SLOTS_PER_ITEM * _items(slots / copies), slots)
         arguments = self._rows(state), magnet, plane, charge, big, shares
         launch = self._cpu.bind_driver(lanes.deposit, self._settings, *arguments, waves=[copies])
-        weights = state[WEIGHT:].reshape(plane.modes if self._around.scheme.linear else 1, -1)
+        weights = state[WEIGHT:].reshape(plane.modes if self._scene.scheme.linear else 1, -1)
 
         def deposit() -> None:
             big[:] = self._headroom * np.maximum(weights.max(axis=1), -weights.min(axis=1))
@@ -95,7 +95,7 @@ class LaneKernels(Kernels):
         return deposit
 
     def push(self, state: DeviceArray, update: Update) -> Work:
-        _, magnet, plane, background, _, potential = self._around
+        _, magnet, plane, background, _, potential = self._scene
         shares, items = lanes.Shares(_SLOTS_PER_ITEM, self._markers.slots), _items(self._markers.slots)
         arguments = self._rows(state), magnet, plane, background, potential, update, shares
         return partial(self._cpu.bind_driver(lanes.push, self._settings, *arguments, waves=[items]), items)

@@ -9,10 +9,8 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from motes.solver.gravity.core import Core
+from motes.solver.gravity.core import SPHERE, Core
 
 LARGEST_GROUP = 256
 _FIRST_NEIGHBOURS, _MOST_NEIGHBOURS = 0.7, 1.2
@@ -22,7 +20,6 @@ _CORE_ANGLE = 0.05  # of an orbit in the core, per step
 # Work, in units of one pair in a direct sum.
 _PER_CLOSE_PAIR, _PER_STEP, _PER_STAR = 40.0, 2e6, 1e3
 _LOW_SHARE, _HIGH_SHARE = 0.15, 0.5  # of the groups' work to the rest
-_SPHERE = 4 * math.pi / 3
 
 
 def is_far_from(value: float, wanted: float) -> bool:
@@ -31,7 +28,7 @@ def is_far_from(value: float, wanted: float) -> bool:
 
 
 def orbit_limit(core: Core) -> float:
-    return _CORE_ANGLE / math.sqrt(_SPHERE * core.density) if core.density else math.inf
+    return _CORE_ANGLE / math.sqrt(SPHERE * core.density) if core.density else math.inf
 
 
 def _steps_across(stars: int) -> float:
@@ -84,7 +81,7 @@ class Control:
         self._weigh_work()
         if not core.number_density:
             return
-        self.spacing = _follow(self.spacing, math.cbrt(1 / (_SPHERE * core.number_density)))
+        self.spacing = _follow(self.spacing, math.cbrt(1 / (SPHERE * core.number_density)))
         radius = fixed_radius or self.spacing * math.cbrt(self.neighbours)
         is_new = is_far_from(self.radius, radius)
         if is_new:

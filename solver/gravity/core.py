@@ -19,7 +19,7 @@ _SAMPLE = 16384  # the most that a rank gathers, on average
 _ZOOM = 4.0  # core radii that a closer look takes in
 _OUTSKIRTS = 2.0  # median distances, beyond which bodies have no weight
 _RUNAWAY = 4.0  # median speeds, which are 6 deviations of a Maxwellian
-_SPHERE = 4 * math.pi / 3
+SPHERE = 4 * math.pi / 3
 _LOTS = stream_key(0, "core")
 
 
@@ -139,7 +139,7 @@ def _centre_of_mass(bodies: Rows, share: float = 1.0) -> Core:
     velocity, speed = _mean_and_spread(bodies[:, VELOCITY : VELOCITY + 3], masses)
     # The radius alone would be that of a dominant star's wobble.
     extent = max(radius, float(np.median(distances(positions, positions[0] + offset))))
-    each = 1 / (share * _SPHERE * extent**3) if extent else 0.0
+    each = 1 / (share * SPHERE * extent**3) if extent else 0.0
     return Core(
         positions[0] + offset, velocity, radius, float(masses.sum()) * each, speed, len(bodies) * each
     )
@@ -158,7 +158,7 @@ def _weighted_by_density(bodies: Rows, share: float) -> Core:
     bodies = bodies[order[_near_the_median(positions, _OUTSKIRTS)[order]]]
     positions, velocities = bodies[:, POSITION : POSITION + 3], bodies[:, VELOCITY : VELOCITY + 3]
     reach, nearest = tree.query(positions, _NEIGHBOURS + 1)
-    volumes = share * _SPHERE * reach[:, -1] ** 3
+    volumes = share * SPHERE * reach[:, -1] ** 3
     volumes[volumes == 0] = np.inf  # softened bodies may coincide
     densities = masses[nearest[:, 1:-1]].sum(axis=1) / volumes
     # One kicked remnant would outweigh the whole core's dispersion.

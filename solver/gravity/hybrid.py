@@ -15,7 +15,7 @@ from motes.solver.gravity.close_settings import close_integrator
 from motes.solver.gravity.control import LARGEST_GROUP, Control
 from motes.solver.gravity.gathering import gather
 from motes.solver.gravity.integrator import Setting
-from motes.solver.gravity.leapfrog import Leapfrog
+from motes.solver.gravity.split import Split
 from motes.solver.gravity.ties import inner_energy
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _BINARIES_SHARE = 1e-3
 _NO_PAIRS = np.zeros((0, 2), np.int64)
 
 
-class Hybrid(Leapfrog):
+class Hybrid(Split):
     name = "hybrid"
 
     def __init__(self, setting: Setting) -> None:
@@ -43,12 +43,10 @@ class Hybrid(Leapfrog):
         if self._deck.gravity.changeover_radius is None and self._deck.time.dt is None:
             self._control.back_off()
             return False
-        warning = (
+        self._setting.warn_once(
             f"a group of close neighbours has grown beyond {LARGEST_GROUP} stars, which is very slow. "
             "Lower gravity.changeover_radius and time.dt, or leave both out."
         )
-        if warning not in self._setting.warnings:
-            self._setting.warnings.append(warning)
         return True
 
     def _link(self, dt: float) -> None:

@@ -31,6 +31,10 @@ class Setting:
     tracers: Bodies
     warnings: list[str]
 
+    def warn_once(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
 
 class Integrator(ABC):
     """Between steps, positions, velocities and forces are all of one instant. Every call is collective."""
@@ -54,7 +58,7 @@ class Integrator(ABC):
         self._far_forces()
         with self._stage("outside"):
             for bodies in (self._stars, self._tracers):
-                self._outside.accelerate_ahead(bodies, time + dt, dt / 2)
+                self._outside.accelerate(bodies, time + dt, dt / 2)
         self._half_kick(dt)
         self._settle()
 
@@ -62,7 +66,7 @@ class Integrator(ABC):
         """All forces anew: at the start, and when the bodies or the method have changed between steps."""
         self._far_forces()
         for bodies in (self._stars, self._tracers):
-            self._outside.accelerate_ahead(bodies, time, 0.0)
+            self._outside.accelerate(bodies, time)
 
     def is_ready_for(self, dt: float) -> bool:
         """Asked before each step. If not, the integrator has changed its method and wants a refresh."""

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from motes.particles.bodies import FAR, MASS
-from motes.particles.far.field import Field, Method
 from motes.solver.gravity.control import is_far_from, orbit_limit
-from motes.solver.gravity.domains import redraw
-from motes.solver.gravity.integrator import Integrator, Setting
+from motes.solver.gravity.integrator import Setting
+from motes.solver.gravity.split import Split
 
 if TYPE_CHECKING:
     from motes.solver.gravity.core import Core
@@ -21,28 +20,16 @@ _PEAK_PULL = 2 / 27**0.5  # of a softened star, in m / softening²
 _SOFTENINGS_FALLEN = 0.02  # in a step from rest, at the largest acceleration
 
 
-class Leapfrog(Integrator):
+class Leapfrog(Split):
     name = "leapfrog"
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
-        gravity = self._deck.gravity
-        method = cast("Method", gravity.forces)
-        self._field = Field(
-            self._ranks, setting.device, self._stars, self._tracers, method, gravity.opening_angle
-        )
-        self._origin, self._orbit_limit, self._dt = [0.0] * 3, math.inf, 0.0
-
-    def _far_forces(self) -> None:
-        with self._stage("far forces"):
-            self._field.evaluate(self._deck.gravity.softening, self.changeover_radius, self._origin)
-
-    def share_out(self) -> None:
-        redraw(self._ranks, self._stars, self._tracers)
+        self._orbit_limit, self._dt = math.inf, 0.0
 
     def revise(self, core: Core) -> bool:
-        self._origin, self._orbit_limit = core.centre.tolist(), orbit_limit(core)
-        return False
+        self._orbit_limit = orbit_limit(core)
+        return super().revise(core)
 
     def usual_step(self) -> float:
         far = self._stars.vectors(FAR)
@@ -63,7 +50,8 @@ class Leapfrog(Integrator):
         return []
 
     def saved(self) -> dict[str, Any]:
-        return {"origin": self._origin, "dt": self._dt if self._dt < math.inf else 0.0}
+        return super().saved() | {"dt": self._dt if self._dt < math.inf else 0.0}
 
     def resume(self, saved: Mapping[str, Any]) -> None:
-        self._origin, self._dt = saved["origin"], saved["dt"]
+        super().resume(saved)
+        self._dt = saved["dt"]

@@ -136,12 +136,12 @@ class Gravity:
     def _check_formulas(self, dt: float) -> None:
         ranks, outside, stars = self._ranks, self._outside, self._integrator.stars
         if outside.angle(ranks, self._tracers, self.time, dt) > _COARSE_ANGLE:
-            self._warn(
+            self._setting.warn_once(
                 "the step is too long for the external acceleration on some massless bodies. Lower time.dt."
             )
         span = self._deck.time.end or self.time
         if any(outside.outruns_kicks(ranks, bodies, stars, dt, span) for bodies in (stars, self._tracers)):
-            self._warn(
+            self._setting.warn_once(
                 "the external acceleration acts on the orbit of a binary or planet that takes only a few "
                 "steps, so its effect there is rough. Lower time.dt."
             )
@@ -158,16 +158,12 @@ class Gravity:
             raise mark_shared(SimulationError(f"the energy is not finite at t = {self.time:.6g}."))
         if abs(error) > tolerance and not self._budget.is_broken:
             self._budget.is_broken = True
-            self._warn(
+            self._setting.warn_once(
                 f"the energy error is {error:.2g} at t = {self.time:.6g}, beyond gravity.energy_tolerance "
                 f"({tolerance:g}). Do not trust what follows. "
                 "Run anew with a lower time.dt, gravity.eta or gravity.opening_angle."
             )
         return now
-
-    def _warn(self, warning: str) -> None:
-        if warning not in self.warnings:
-            self.warnings.append(warning)
 
     def start(self) -> None:
         ranks, loaded = self._ranks, initial.load(self._deck, self._ranks)

@@ -8,7 +8,7 @@ import numpy as np
 
 from motes.comm.communicator import Communicator
 from motes.deck.gravity import GravityDeck
-from motes.particles.bodies import FAR, MASS, OUTSIDE, POSITION, VELOCITY, Bodies, Rows
+from motes.particles.bodies import MASS, OUTSIDE, POSITION, VELOCITY, Bodies, Rows
 from motes.particles.close.coriolis import Turn, turned_orbit, turned_velocity
 from motes.solver.gravity.surroundings import Surroundings
 from motes.solver.gravity.ties import led
@@ -60,14 +60,6 @@ class Outside(Surroundings):
         )
         places[:] = middle + np.transpose(apart)
         velocities[:] = turned_velocity(turn, tuple(common)) + np.transpose(moving)
-
-    def accelerate_ahead(self, bodies: Bodies, time: float, kick_time: float) -> None:
-        """With the velocities that the coming kick will give, so that friction too is of second order."""
-        if self.active:
-            velocities = bodies.vectors(VELOCITY)
-            if self.has_formulas:
-                velocities = velocities + kick_time * (bodies.vectors(FAR) + bodies.vectors(OUTSIDE))
-            bodies.vectors(OUTSIDE)[:] = self.acceleration(bodies.vectors(POSITION), velocities, time)
 
     def longest_step(self, ranks: Communicator, bodies: Bodies, time: float, limit: float) -> float:
         """At most `limit`. It is sought from below, so that it cannot span a period of a formula."""

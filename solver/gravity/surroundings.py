@@ -7,12 +7,12 @@ import math
 import numpy as np
 
 from motes.deck.gravity import GravityDeck
-from motes.particles.bodies import MASS, OUTSIDE, POSITION, VELOCITY, Bodies, Rows
+from motes.particles.bodies import FAR, MASS, OUTSIDE, POSITION, VELOCITY, Bodies, Rows
 from motes.solver.model import SimulationError
 
 
 class Surroundings:
-    """No call is collective. The Coriolis force is left to the integrator, since it only turns velocities."""
+    """No call is collective. The Coriolis force only turns velocities, and `Outside` does that."""
 
     def __init__(self, deck: GravityDeck) -> None:
         self._deck, tide = deck, deck.tide
@@ -22,10 +22,13 @@ class Surroundings:
         # The acceleration along each axis per unit of that coordinate.
         self._stretch = np.array([4 * tide.omega**2 - tide.kappa**2, 0, -(tide.nu**2)] if tide else [0.0] * 3)
 
-    def accelerate(self, bodies: Bodies, time: float) -> None:
-        bodies.vectors(OUTSIDE)[:] = self.acceleration(
-            bodies.vectors(POSITION), bodies.vectors(VELOCITY), time
-        )
+    def accelerate(self, bodies: Bodies, time: float, kick_time: float = 0.0) -> None:
+        """With the velocities that the coming kick will give, so that friction too is of second order."""
+        if self.active:
+            velocities = bodies.vectors(VELOCITY)
+            if self._formulas:
+                velocities = velocities + kick_time * (bodies.vectors(FAR) + bodies.vectors(OUTSIDE))
+            bodies.vectors(OUTSIDE)[:] = self.acceleration(bodies.vectors(POSITION), velocities, time)
 
     def acceleration(self, positions: Rows, velocities: Rows, time: float) -> Rows:
         """All indexed [body, axis]."""

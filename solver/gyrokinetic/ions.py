@@ -9,7 +9,7 @@ import numpy as np
 from motes.mesh.tokamak.box_index import BoxIndex
 from motes.mesh.tokamak.quasineutrality import FieldSettings, FieldSolver
 from motes.mesh.tokamak.space import Space
-from motes.particles.gyro.kernels import Kernels, LaneKernels, Surroundings
+from motes.particles.gyro.kernels import Kernels, LaneKernels, Scene
 from motes.particles.gyro.loading import CHUNK
 from motes.particles.gyro.magnetic import Magnet, field_at
 from motes.particles.gyro.markers import SPEED, Markers, R, Z, weight_names
@@ -54,7 +54,7 @@ class Ions:
         )
         self._magnet = Magnet.of(equilibrium, deck.equilibrium.curl_b_drift, np.asarray)
         outermost = equilibrium.label_of(geometry.radii[1] + _WIDEST_RING / equilibrium.minor_radius)
-        around = Surroundings(
+        scene = Scene(
             Scheme(deck.mesh.order, int(deck.linear)),
             Magnet.of(equilibrium, deck.equilibrium.curl_b_drift, device.upload),
             Plane.of(BoxIndex.of(geometry.triangles), deck.markers.ring_points, modes, device.upload),
@@ -64,9 +64,9 @@ class Ions:
         )
         areas = geometry.triangles.areas
         if tuned and not device.is_gpu:
-            self.kernels: Kernels = LaneKernels(self.markers, around, areas.max() / areas.sum())
+            self.kernels: Kernels = LaneKernels(self.markers, scene, areas.max() / areas.sum())
         else:
-            self.kernels = Kernels(self.markers, around)
+            self.kernels = Kernels(self.markers, scene)
         self.deposit_state, self.deposit_stage = map(
             self.kernels.deposit, (self.markers.state, self.markers.stage)
         )

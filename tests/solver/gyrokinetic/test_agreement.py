@@ -1,14 +1,13 @@
 """Kernels, devices, threads, ranks and restarts."""
 
-import numpy as np
 import pytest
 import yaml
+from tokamak_samples import write_circular_geqdsk
 
 import motes
 
 from cyclone import finished, from_file, markers_of, small, turbulent
 from support import assert_agree, motes_command, simulate
-from tokamak_samples import write_circular_geqdsk
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
