@@ -1,4 +1,4 @@
-"""cyclone.yaml in vector lanes against the plain scalar kernels, and its cost against the count of markers."""
+"""cyclone.yaml in vector lanes against the plain scalar kernels, and its cost with more markers."""
 
 import argparse
 from pathlib import Path
