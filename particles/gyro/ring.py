@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,16 +12,14 @@ from motes.backend.marks import Flat, Number, Vector, formula
 from motes.backend.tables import add_four, element, four
 from motes.backend.vocabulary import sqrt
 from motes.mesh.tokamak import lagrange
+from motes.mesh.tokamak.box_index import TOLERANCE, BoxIndex
 from motes.particles.gyro.magnetic import Axis, interval
-
-if TYPE_CHECKING:
-    from motes.mesh.tokamak.box_index import BoxIndex
 
 Complex = tuple[Number, Number]
 # A mode's potential, and its derivatives by R and by Z: the real part of each, then the imaginary.
 Sample = tuple[Number, Number, Number, Number, Number, Number]
 
-_ON_EDGE = -1e-10
+_ON_EDGE = -TOLERANCE
 
 
 class Plane(NamedTuple):
@@ -42,8 +40,8 @@ class Plane(NamedTuple):
 
     @classmethod
     def of(cls, index: BoxIndex, points: int, modes: Sequence[int], upload: Callable[[Any], Flat]) -> Plane:
-        spans = zip(index.lower, np.broadcast_to(index.pitch, 2), index.shape, strict=True)
-        major, vertical = (Axis(float(lower), 1 / float(pitch), size - 1.0) for lower, pitch, size in spans)
+        spans = zip(index.lower, index.shape, strict=True)
+        major, vertical = (Axis(lower, 1 / index.pitch, size - 1.0) for lower, size in spans)
         return cls(
             upload(index.maps.ravel()),
             upload(index.first),

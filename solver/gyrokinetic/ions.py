@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from motes.mesh.tokamak.box_index import BoxIndex
 from motes.mesh.tokamak.quasineutrality import FieldSettings, FieldSolver
 from motes.mesh.tokamak.space import Space
 from motes.particles.gyro.kernels import Kernels, LaneKernels, Scene
@@ -57,7 +56,7 @@ class Ions:
         scene = Scene(
             Scheme(deck.mesh.order, int(deck.linear)),
             Magnet.of(equilibrium, deck.equilibrium.curl_b_drift, device.upload),
-            Plane.of(BoxIndex.of(geometry.triangles), deck.markers.ring_points, modes, device.upload),
+            Plane.of(geometry.index, deck.markers.ring_points, modes, device.upload),
             Background.of(equilibrium, geometry.profiles, float(outermost), device.upload),
             self.field.charge,
             self.field.potential,

@@ -11,7 +11,7 @@ from motes.solver.gyrokinetic.geometry import Geometry
 from motes.solver.gyrokinetic.initial import check_seed
 from motes.solver.gyrokinetic.ions import field_settings, own_rows
 from motes.solver.gyrokinetic.model import Gyrokinetic
-from motes.solver.gyrokinetic.resolution import Scales, unknowns, warnings_of
+from motes.solver.gyrokinetic.scales import Scales, unknowns, warnings_of
 
 if TYPE_CHECKING:
     from motes.backend.device import Device

@@ -1,75 +1,99 @@
-"""Warnings of a step, a ring or a number of markers that would give a wrong growth rate."""
+"""Whether the mesh resolves the highest toroidal mode."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from motes.deck.gyrokinetic import GyrokineticDeck
-    from motes.solver.gyrokinetic.geometry import Geometry
+from motes.deck.expression import Array
+from motes.deck.gyrokinetic import GyrokineticDeck
+from motes.mesh.tokamak.box_index import BoxIndex
+from motes.mesh.tokamak.equilibrium import Equilibrium
+from motes.mesh.tokamak.triangles import Triangles
 
-_MARKERS_PER_UNKNOWN = {"filtered": 50, "unfiltered": 25}
-_UNFILTERED_STEP = 0.05
-_WAVENUMBER_PER_RING_POINT = 0.1
-_MOST_TILT = 0.05
-# In the Cyclone case, where r / (q R0)² is this over R0, steps up to 2 sqrt(ρ*) leave the growth rate alone.
-_CYCLONE_BENDING, _CYCLONE_ASPECT = 0.18 / 1.4**2, 0.36
-_ANGLES = 64
+_FEWEST, _ADVISED = 6, 10  # nodes per poloidal wavelength
+_BETWEEN_RATIONALS = 2  # nodes
+_SAMPLES = 256
 
 
-class Scales:
-    """At the middle of the part of the mesh that is on closed surfaces."""
-
-    def __init__(self, deck: GyrokineticDeck, geometry: Geometry) -> None:
-        equilibrium, (inner, outer) = geometry.equilibrium, geometry.radii
-        self.radius = (min(inner, 0.9) + min(outer, 1.0)) / 2
-        self.safety_factor = abs(float(equilibrium.safety_factor(self.radius)))
-        r, z = equilibrium.surface(self.radius, _ANGLES)
-        self.half_width = float(np.ptp(r)) / 2  # in gyroradii
-        across = equilibrium.field(r, z)[1] / equilibrium.field_strength(r, z)
-        self.tilt = float(1 - np.abs(across).min())
-        self.wavenumbers = {n: n * self.safety_factor / self.half_width for n in deck.fields.toroidal_modes}
+@dataclass(frozen=True)
+class Resolution:
+    facts: list[tuple[str, str]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
-def unknowns(deck: GyrokineticDeck, geometry: Geometry) -> int:
-    """About how many a mode has."""
-    if (width := deck.fields.filter_width) is None:
-        return len(geometry.triangles.corners) * deck.mesh.order**2 // 2
-    span = (geometry.radii[1] - geometry.radii[0]) * geometry.equilibrium.minor_radius
-    return math.ceil(span / deck.fields.radial_spacing + 1) * (2 * width + 1)
+def resolution_of(
+    deck: GyrokineticDeck,
+    equilibrium: Equilibrium,
+    triangles: Triangles,
+    index: BoxIndex,
+    radii: tuple[float, float],
+) -> Resolution:
+    """On the surface halfway through the closed part of the mesh. Too coarse a mesh is refused."""
+    mode = max(deck.fields.toroidal_modes)
+    closed_end = min(radii[1], float(equilibrium.radius_of(equilibrium.reach)))
+    middle = (radii[0] + closed_end) / 2
+    if mode == 0 or closed_end <= radii[0]:
+        return Resolution()
+    points = np.column_stack(equilibrium.surface(middle, _SAMPLES))
+    tangents = (np.roll(points, -1, axis=0) - np.roll(points, 1, axis=0)) / 2
+    found = index.locate(*points.T)[0]
+    meshed = found < len(triangles.corners)
+    if not meshed.any():
+        return Resolution()
+    corners, tangents = triangles.vertices[triangles.corners[found[meshed]]], tangents[meshed]
+    lengths = np.hypot(*tangents.T)
+    along = tangents / lengths[:, None]
+    factor = abs(float(equilibrium.safety_factor(middle)))
+    # Equal steps of theta* hold equal numbers of waves, and they are shorter inboard.
+    wavelengths = lengths * _SAMPLES / (mode * factor)
+    nodes = deck.mesh.order * wavelengths / _extent(corners, along)
+    usual, least = float(nodes.mean()), float(np.quantile(nodes, 0.05))
+    found_text = (
+        f"{usual:.3g} nodes per poloidal wavelength at r = {middle:.3g} ({least:.3g} where it is shortest)"
+    )
 
+    def remedy(shortfall: float) -> str:
+        finer = f"refine the mesh {shortfall:.2g} times"
+        if deck.mesh.spacing:
+            finer = f"set mesh.spacing to {0.98 * deck.mesh.spacing / shortfall:.3g} or less"
+        return finer + ", or raise mesh.order" * (deck.mesh.order < 3)
 
-def warnings_of(deck: GyrokineticDeck, geometry: Geometry, scales: Scales) -> Iterator[str]:
-    # A stage along the tangent lands r (v dt / 2 q R0)² / 2 outside the surface, which must stay below ρ.
-    bending = scales.half_width / scales.safety_factor**2
-    longest = 2 * math.sqrt(_CYCLONE_BENDING / _CYCLONE_ASPECT / bending)
-    if deck.dt > 1.05 * longest and any(deck.fields.toroidal_modes):
-        yield (
-            f"{deck.place('time.dt')}: with a step above {longest:.2g}, the stages of a step leave the flux "
-            "surface far enough to damp the mode. Halve it, and see whether the result changes."
+    if usual < _FEWEST:
+        fault = f"the mesh is too coarse for the mode n = {mode}: it has {found_text}"
+        need = f"{_FEWEST} are needed, and for the {_ADVISED} that are advised, {remedy(_ADVISED / usual)}"
+        raise deck.error("mesh.file" if deck.mesh.file else "mesh.spacing", f"{fault}; {need}")
+    warnings = []
+    if (shortfall := max(_ADVISED / usual, _FEWEST / least)) > 1.02:
+        warnings.append(
+            f"The mode n = {mode} has only {found_text}, which lowers its growth rate: {remedy(shortfall)}."
         )
-    kind = "unfiltered" if deck.fields.filter_width is None else "filtered"
-    if kind == "unfiltered" and deck.dt > _UNFILTERED_STEP * (1 + 1e-9):
-        yield f"{deck.place('time.dt')}: without the filter, a step above {_UNFILTERED_STEP} may be unstable."
-    count = unknowns(deck, geometry) * (1 if deck.linear else len(deck.fields.toroidal_modes))
-    if deck.markers.count < (needed := _MARKERS_PER_UNKNOWN[kind] * count):
-        yield (
-            f"{deck.place('markers.count')}: {deck.markers.count / count:.3g} markers for each unknown of "
-            f"the {kind} field leave much noise, which may grow by itself. Use {needed:,} or more."
+    step = 1e-3 * (closed_end - radii[0])
+    turns = mode * abs(
+        float(equilibrium.safety_factor(middle + step)) - float(equilibrium.safety_factor(middle))
+    )
+    gaps = np.abs(
+        np.sum(
+            (np.column_stack(equilibrium.surface(middle + step, _SAMPLES)) - points)[meshed] * _normal(along),
+            axis=1,
         )
-    wavenumber = max(scales.wavenumbers.values())
-    if wavenumber > _WAVENUMBER_PER_RING_POINT * deck.markers.ring_points:
-        yield (
-            f"{deck.place('markers.ring_points')}: too few to average a mode with k_theta rho = "
-            f"{wavenumber:.2g}. Use {4 * math.ceil(wavenumber / _WAVENUMBER_PER_RING_POINT / 4)}."
-        )
-    if scales.tilt > _MOST_TILT:
-        yield (
-            "the gyro-rings and the polarisation lie in the poloidal plane, and the field is so tilted "
-            f"at r = {scales.radius:.2g} that the perpendicular wavenumber is up to {scales.tilt:.0%} too "
-            "small."
-        )
+    )
+    # One over the number of nodes between two rational surfaces.
+    crowding = float(np.mean(turns * _extent(corners, _normal(along)) / (deck.mesh.order * gaps)))
+    if crowding * _BETWEEN_RATIONALS > 1:
+        fault = f"The mode n = {mode} has only {1 / crowding:.2g} nodes between its rational surfaces at r = {middle:.3g}"
+        warnings.append(f"{fault}, and needs {_BETWEEN_RATIONALS}: {remedy(crowding * _BETWEEN_RATIONALS)}.")
+    wavenumber = 2 * np.pi / wavelengths.mean()
+    return Resolution(
+        [(f"Mode n = {mode}", f"|q| = {factor:.3g}, k_theta rho = {wavenumber:.3g} and {found_text}")],
+        warnings,
+    )
+
+
+def _normal(along: Array) -> Array:
+    return along[:, ::-1] * [1, -1]
+
+
+def _extent(corners: Array, directions: Array) -> Array:
+    return np.asarray(np.ptp(np.sum(corners * directions[:, None], axis=2), axis=1))
