@@ -47,7 +47,7 @@ class Gyrokinetic:
         self._deck, self._geometry, self._ranks, self._stage = deck, geometry, ranks, stages
         self.ions = Ions(deck, geometry, ranks, device)
         self._record, self._accounts = ModeRecord(deck.fields.toroidal_modes, deck.dt), _Accounts()
-        self.warnings: list[str] = []
+        self.warnings = list(self.ions.field.warnings)
         self.time, self.last_dt = 0.0, deck.dt
 
     def advance(self, step: int, until: float) -> None:

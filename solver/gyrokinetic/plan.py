@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from motes.deck.errors import Problem
 from motes.mesh.tokamak import quasineutrality
 from motes.particles.gyro.markers import saved_bytes, weight_names, working_bytes
 from motes.solver.gyrokinetic import files
@@ -11,7 +12,7 @@ from motes.solver.gyrokinetic.geometry import Geometry
 from motes.solver.gyrokinetic.initial import check_seed
 from motes.solver.gyrokinetic.ions import field_settings, own_rows
 from motes.solver.gyrokinetic.model import Gyrokinetic
-from motes.solver.gyrokinetic.scales import Scales, unknowns, warnings_of
+from motes.solver.gyrokinetic.scales import radial_extent, unknowns, warnings_of
 
 if TYPE_CHECKING:
     from motes.backend.device import Device
@@ -28,13 +29,11 @@ class GyrokineticPlan:
     def __init__(self, deck: GyrokineticDeck, rank_count: int, geometry: Geometry) -> None:
         self._deck, self._rank_count, self._geometry = deck, rank_count, geometry
         self._weights = len(weight_names(deck.fields.toroidal_modes, deck.linear))
-        self._scales = Scales(deck, geometry)
-        self.warnings = [*geometry.warnings, *warnings_of(deck, geometry, self._scales)]
+        self.warnings = [*geometry.warnings, *warnings_of(deck, geometry)]
 
     @property
     def facts(self) -> list[tuple[str, str]]:
-        deck, fields, scales = self._deck, self._deck.fields, self._scales
-        low, high = (f"{bound(scales.wavenumbers.values()):.3g}" for bound in (min, max))
+        deck, fields = self._deck, self._deck.fields
         modes = ", ".join(map(str, fields.toroidal_modes))
         kept = (
             "no filter" if fields.filter_width is None else f"harmonics within {fields.filter_width} of n q"
@@ -44,11 +43,7 @@ class GyrokineticPlan:
         return [
             *self._geometry.facts,
             ("method", method),
-            (
-                "modes",
-                f"n = {modes}; k_theta rho = {low if low == high else f'{low} to {high}'} at r = "
-                f"{scales.radius:.3g}; about {unknowns(deck, self._geometry):,} unknowns each",
-            ),
+            ("modes", f"n = {modes}, of about {unknowns(deck, self._geometry):,} unknowns each"),
             ("markers", f"{deck.markers.count:,} with rings of {deck.markers.ring_points} points{each}"),
             ("time step", f"{deck.dt:.4g} R0/v_t"),
         ]
@@ -80,7 +75,9 @@ class GyrokineticPlan:
     @property
     def _field_bytes(self) -> int:
         triangles, settings = len(self._geometry.triangles.corners), field_settings(self._deck)
-        return quasineutrality.memory_bytes(triangles, self._deck.mesh.order, settings)
+        return quasineutrality.memory_bytes(
+            triangles, self._deck.mesh.order, settings, radial_extent(self._geometry), copies=1
+        )
 
     def _own_marker_bytes(self, rank: int) -> int:
         wanted = self._deck.markers
@@ -95,7 +92,11 @@ class GyrokineticPlan:
         return self.memory_bytes(rank)
 
     def build(self, ranks: Communicator, device: Device, stages: Stages) -> Gyrokinetic:
-        return Gyrokinetic(self._deck, self._geometry, ranks, device, stages)
+        with ranks.together():
+            try:
+                return Gyrokinetic(self._deck, self._geometry, ranks, device, stages)
+            except Problem as problem:
+                raise self._deck.error(".".join(map(str, problem.path)), str(problem)) from None
 
 
 def plan(deck: GyrokineticDeck, rank_count: int) -> GyrokineticPlan:

@@ -21,7 +21,7 @@ _CYCLONE_BENDING, _CYCLONE_ASPECT = 0.18 / 1.4**2, 0.36
 _ANGLES = 64
 
 
-class Scales:
+class _Scales:
     """At the middle of the part of the mesh that is on closed surfaces."""
 
     def __init__(self, deck: GyrokineticDeck, geometry: Geometry) -> None:
@@ -32,18 +32,23 @@ class Scales:
         self.half_width = float(np.ptp(r)) / 2  # in gyroradii
         across = equilibrium.field(r, z)[1] / equilibrium.field_strength(r, z)
         self.tilt = float(1 - np.abs(across).min())
-        self.wavenumbers = {n: n * self.safety_factor / self.half_width for n in deck.fields.toroidal_modes}
+        self.wavenumber = max(deck.fields.toroidal_modes) * self.safety_factor / self.half_width
+
+
+def radial_extent(geometry: Geometry) -> float:
+    """In gyroradii."""
+    return (geometry.radii[1] - geometry.radii[0]) * geometry.equilibrium.minor_radius
 
 
 def unknowns(deck: GyrokineticDeck, geometry: Geometry) -> int:
     """About how many a mode has."""
     if (width := deck.fields.filter_width) is None:
         return len(geometry.triangles.corners) * deck.mesh.order**2 // 2
-    span = (geometry.radii[1] - geometry.radii[0]) * geometry.equilibrium.minor_radius
-    return math.ceil(span / deck.fields.radial_spacing + 1) * (2 * width + 1)
+    return math.ceil(radial_extent(geometry) / deck.fields.radial_spacing + 1) * (2 * width + 1)
 
 
-def warnings_of(deck: GyrokineticDeck, geometry: Geometry, scales: Scales) -> Iterator[str]:
+def warnings_of(deck: GyrokineticDeck, geometry: Geometry) -> Iterator[str]:
+    scales = _Scales(deck, geometry)
     # A stage along the tangent lands r (v dt / 2 q R0)² / 2 outside the surface, which must stay below ρ.
     bending = scales.half_width / scales.safety_factor**2
     longest = 2 * math.sqrt(_CYCLONE_BENDING / _CYCLONE_ASPECT / bending)
@@ -61,7 +66,7 @@ def warnings_of(deck: GyrokineticDeck, geometry: Geometry, scales: Scales) -> It
             f"{deck.place('markers.count')}: {deck.markers.count / count:.3g} markers for each unknown of "
             f"the {kind} field leave much noise, which may grow by itself. Use {needed:,} or more."
         )
-    wavenumber = max(scales.wavenumbers.values())
+    wavenumber = scales.wavenumber
     if wavenumber > _WAVENUMBER_PER_RING_POINT * deck.markers.ring_points:
         yield (
             f"{deck.place('markers.ring_points')}: too few to average a mode with k_theta rho = "
