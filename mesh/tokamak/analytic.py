@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -46,9 +47,9 @@ def circular(
     edge = float(psi(1.0))
     table = np.array([np.sqrt(psi(radii) / edge), radii])
     last_label = float(np.sqrt(psi(reach) / edge))
-    return Equilibrium(
-        flux, (major, 0.0), edge, minor, minor, _constant(major), last_label, radius_table=table
-    )
+    circles = Equilibrium(flux, (major, 0.0), edge, minor, minor, _constant(major), last_label)
+    # The pitch of a field line goes as 1 / R, which is smooth unless the torus is tight.
+    return replace(circles, radius_table=table, rays=128 if inverse_aspect_ratio < 0.5 else circles.rays)
 
 
 def solovev(

@@ -23,7 +23,7 @@ ON_SEPARATRIX = 2e-3  # of psi_N: an X-point this near the edge bounds the plasm
 
 _BELOW_SEPARATRIX = 5e-4  # On the separatrix itself q is infinite.
 _TABLES = ("current", "x_points", "cuts", "wall", "radius_table")
-_NUMBERS = ("psi_edge", "minor_radius", "reach", "file_unit")
+_NUMBERS = ("psi_edge", "minor_radius", "reach", "file_unit", "rays")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,7 @@ class Equilibrium:
     wall: Array = dataclass_field(default_factory=lambda: np.empty((0, 2)))
     # Rows of labels and of their r.
     radius_table: Array = dataclass_field(default_factory=lambda: np.array([[0.0, 1.0]] * 2))
+    rays: float = 512  # along which the surfaces are traced
     facts: list[tuple[str, str]] = dataclass_field(default_factory=list)
 
     @property
@@ -71,7 +72,7 @@ class Equilibrium:
     @cached_property
     def surfaces(self) -> Surfaces:
         last = 1 - _BELOW_SEPARATRIX if len(self.corners) else self.reach
-        return Surfaces(self.flux, self.axis, self.psi_edge, last, rays=512 if len(self.x_points) else 192)
+        return Surfaces(self.flux, self.axis, self.psi_edge, last, int(self.rays))
 
     def normalised_flux(self, R: ArrayLike, Z: ArrayLike) -> Array:
         return (self.flux(R, Z) - self.psi_axis) / (self.psi_edge - self.psi_axis)

@@ -49,9 +49,9 @@ def measured(tables: Tables, rho_star: float, clockwise: bool) -> Equilibrium:
     size = f"R0 = {raw.major_radius:.4g} m, a = {minor:.4g} m"
     nulls = " and ".join(f"({R:.4g}, {Z:.4g}) m" for R, Z in raw.corners)
     facts = [
-        ("Machine", f"{size}, B0 = {strength:.4g} T, rho = {1000 * rho:.4g} mm"),
-        ("Flux scale", scale_fact),
-        ("Flux sign", f"{'kept' if sign > 0 else 'reversed'}; {ways}"),
+        ("machine", f"{size}, B0 = {strength:.4g} T, rho = {1000 * rho:.4g} mm"),
+        ("flux scale", scale_fact),
+        ("flux sign", f"{'kept' if sign > 0 else 'reversed'}; {ways}"),
         ("X-points", nulls or "none on the last closed surface"),
     ]
     return Equilibrium(

@@ -17,7 +17,8 @@ _MOST_TRIANGLES = 1e7  # Every rank holds them all.
 
 def closed_mesh(equilibrium: Equilibrium, inner: float, outer: float, spacing: float) -> Triangles:
     """Between two values of r. Vertices are `spacing` apart on a surface, and surfaces are on average."""
-    labels = ring_labels(equilibrium, *equilibrium.label_of([inner, outer]), spacing)
+    low, high = equilibrium.label_of([inner, outer])
+    labels = ring_labels(equilibrium, low, high, spacing)
     if len(labels) < 3:
         raise Problem("this leaves no vertex between the mesh's inner and outer surfaces", "spacing")
     first, *middle, last = rings(equilibrium, labels, spacing)

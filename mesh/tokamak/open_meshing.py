@@ -59,10 +59,10 @@ def _open_points(equilibrium: Equilibrium, wall: Array, labels: Array, spacing: 
     numbers = np.arange(int((lowest - 1) / step), (highest - 1) / step)
     for shift in (0, 0.5, 0.25, 0.75):
         for number in numbers[np.argsort(np.abs(numbers))]:
-            for line in contours.lines(1 + (number + shift) * step):
-                lengths = distances_along(np.asarray(line))
+            for line in map(np.asarray, contours.lines(1 + (number + shift) * step)):
+                lengths = distances_along(line)
                 places = np.arange(spacing / 2, lengths[-1], spacing)
-                points = np.column_stack([np.interp(places, lengths, part) for part in np.transpose(line)])
+                points = np.column_stack([np.interp(places, lengths, part) for part in line.T])
                 yield points[equilibrium.label(*points.T) > (1 + labels[-2]) / 2]
     yield np.column_stack([R.ravel(), Z.ravel()])[label.ravel() > labels[-2]]
 

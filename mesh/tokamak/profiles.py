@@ -55,7 +55,7 @@ class Profiles:
         density, ions, electrons = (PchipInterpolator(radii, np.log(row)) for row in table[1:])
 
         def within(radius: ArrayLike) -> Array:
-            return np.clip(np.asarray(radius), radii[0], radii[-1])
+            return np.asarray(np.clip(radius, radii[0], radii[-1]))
 
         def value(logarithm: Profile, unit: Profile) -> Profile:
             return lambda radius: np.exp(logarithm(within(radius)) - unit(centre))

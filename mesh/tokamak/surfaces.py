@@ -63,7 +63,7 @@ class Surfaces:
         return self._along(self._refined(np.asarray(label), theta, guess), theta)
 
     def _tabulated(self, label: ArrayLike) -> Array:
-        return np.clip(np.asarray(label), self.labels[0], self.labels[-1])
+        return np.asarray(np.clip(label, self.labels[0], self.labels[-1]))
 
     def _along(self, distance: Array, theta: Array) -> tuple[Array, Array]:
         return self._axis[0] + distance * np.cos(theta), self._axis[1] + distance * np.sin(theta)
@@ -91,7 +91,7 @@ class Surfaces:
                 raise _not_nested(labels[end - 1])
             columns.append(np.interp(self.labels, labels[:end], distances[:end]))
         # From within, Newton's method cannot pass over the top.
-        return np.array(columns).T - steps[:, 1] * (self.labels > 0.99)[:, None]
+        return np.asarray(np.transpose(columns) - steps[:, 1] * (self.labels > 0.99)[:, None])
 
     def _refined(self, label: Array, theta: Array, guess: Array) -> Array:
         label, theta, distance = (np.array(each) for each in np.broadcast_arrays(label, theta, guess))
@@ -116,8 +116,8 @@ class Surfaces:
 
 def _crowded_labels(last: float) -> Array:
     """Closer together towards the edge, where an X-point makes q rise steeply."""
-    outer = last - np.geomspace(0.15, 5e-4, 32) + 5e-4
-    return np.concatenate([np.linspace(_INNERMOST, outer[0], 48, endpoint=False), outer])
+    outer = last - np.geomspace(0.3, 1e-3, 48) + 1e-3
+    return np.concatenate([np.linspace(_INNERMOST, outer[0], 32, endpoint=False), outer])
 
 
 def _closed(values: Array) -> Array:

@@ -54,7 +54,7 @@ class Geometry:
         table = _profile_table(deck, radii, warnings)
         size = f"{count_text(len(triangles.corners), 'triangle')} of order {deck.mesh.order}"
         extent = f"from r = {radii[0]:.3g} to {radii[1]:.3g}, {triangles.spacing:.3g} rho across"
-        facts = [*equilibrium.facts, ("Mesh", f"{size}, {extent}")]
+        facts = [*equilibrium.facts, ("mesh", f"{size}, {extent}")]
         geometry = cls(
             equilibrium, _profiles(deck, equilibrium, radii, table), triangles, radii, facts, warnings, table
         )
@@ -203,9 +203,10 @@ def _check_profiles(deck: GyrokineticDeck, geometry: Geometry) -> None:
         with np.errstate(all="ignore"):
             decades = np.abs(np.log10(getattr(profiles, name)(radii)))
         if not decades.max() < _MOST_DECADES:
-            fault = f"the {name.replace('_', ' ')} at r = {radii[np.argmax(decades)]:.3g} is more than 1e{_MOST_DECADES} times"
+            value = f"the {name.replace('_', ' ')} at r = {radii[np.argmax(decades)]:.3g}"
+            fault = f"is over 1e{_MOST_DECADES} times above or below the ions' at the centre"
             units = "gradients are R0 / L, and a table's temperatures share a unit"
-            raise deck.error("profiles", f"{fault} above or below the ions' at the centre; {units}")
+            raise deck.error("profiles", f"{value} {fault}; {units}")
 
 
 def _check_filter(deck: GyrokineticDeck, geometry: Geometry) -> None:

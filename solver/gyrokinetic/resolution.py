@@ -65,13 +65,13 @@ class Resolution:
     def check(self) -> None:
         if self.usual * _SLACK < _FEWEST:
             fault = f"the mesh is too coarse for the mode {self._mode}: it has {self._nodes}"
-            need = f"{_FEWEST} are needed, and for the {_ADVISED} that are advised, {self._remedy(self._shortfall)}"
+            need = f"{_FEWEST} are needed and {_ADVISED} advised, so {self._remedy(self._shortfall)}"
             raise self.deck.error("mesh.file" if self.deck.mesh.file else "mesh.spacing", f"{fault}; {need}")
 
     @property
     def fact(self) -> tuple[str, str]:
         scales = f"|q| = {self.safety_factor:.3g}, k_theta rho = {self.wavenumber:.3g}"
-        return f"Mode {self._mode}", f"{scales} and {self._nodes}"
+        return f"mode {self._mode}", f"{scales} and {self._nodes}"
 
     @property
     def warnings(self) -> list[str]:

@@ -7,13 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from motes.deck.errors import Problem, either, quote
+from motes.deck.errors import Problem, closest, either, quote
 from motes.deck.expression import Array
 from motes.storage.foreign.columns import is_comment_line, split, without_comment
 from motes.storage.foreign.table import BLANK, number_in, trimmed
 from motes.storage.foreign.text import read_text
 
 NAMES = ("r", "density", "ion_temperature", "electron_temperature")
+
+Line = tuple[int, str]  # with its number
 
 _NEEDED = 3
 _FEWEST_ROWS = 4
@@ -24,6 +26,7 @@ _SPELLINGS = {
     )
     for spelling in spellings.split()
 }
+_LIKE_ELECTRONS = ("electrontemperature", "telectron", "tekev", "teev")
 _UNIT = re.compile(r"\s*(\[[^\]]*\]|\([^)]*\))")
 
 
@@ -70,37 +73,43 @@ def _is_row(line: str) -> bool:
     return sum(number_in(field) is not None for field in _fields(line, _delimiter(line))) >= 2
 
 
-def _columns(
-    above: list[tuple[int, str]], delimiter: str | None, width: int
-) -> tuple[tuple[int, str] | None, list[int]]:
+def _columns(above: list[Line], delimiter: str | None, width: int) -> tuple[Line | None, list[int]]:
     """The line that names the columns, if one does, and the field of each of `NAMES`."""
     for at, line in reversed(above):
         text = re.sub(r"^[\s#%!/]+([A-Za-z ]+:)?", "", line) if is_comment_line(line) else line
         text = _UNIT.sub(lambda unit: re.sub(r"[\s,;]", "", unit[1]), text)
         names = _fields(text, delimiter if delimiter and delimiter in text else None)
-        columns = [_SPELLINGS.get(re.sub(r"[\s_',-]", "", _UNIT.sub("", name)).lower()) for name in names]
-        known = [column for column in columns if column is not None]
-        if len(known) < 2 and is_comment_line(line):
-            continue
-        if missing := [name for column, name in enumerate(NAMES[:_NEEDED]) if column not in known]:
-            raise Problem(f"line {at}: the header {quote(line)} names no column {either(missing)}")
-        if twice := [name for column, name in enumerate(NAMES) if known.count(column) > 1]:
-            raise Problem(f"line {at}: the header has two columns for {twice[0]}")
-        if len(columns) != width:
-            raise Problem(
-                f"line {at}: the header names {len(columns)} columns, but the first row has {width}"
-            )
-        places = [columns.index(column) for column in sorted(known)]
-        if len(units := {unit for place in places[2:] for unit in _units(names[place])}) > 1:
-            raise Problem(
-                f"line {at}: the temperatures must share a unit, but are in {' and '.join(sorted(units))}"
-            )
-        return (at, line), places
-    if width > len(NAMES) or width < _NEEDED:
-        raise Problem(
-            f"the table has {width} columns and no header; name them in a line such as '{' '.join(NAMES)}'"
-        )
+        if not is_comment_line(line) or sum(_bare(name) in _SPELLINGS for name in names) > 1:
+            try:
+                return (at, line), _places(names, width)
+            except Problem as problem:
+                raise Problem(f"line {at}: the header {quote(line)} {problem}") from None
+    if not _NEEDED <= width <= len(NAMES):
+        remedy = f"name them in a line such as '{' '.join(NAMES)}'"
+        raise Problem(f"the table has {width} columns and no header; {remedy}")
     return None, list(range(width))
+
+
+def _places(names: list[str], width: int) -> list[int]:
+    columns = [_SPELLINGS.get(_bare(name)) for name in names]
+    if missing := [name for column, name in enumerate(NAMES[:_NEEDED]) if column not in columns]:
+        raise Problem(f"names no column {either(missing)}")
+    if twice := [name for column, name in enumerate(NAMES) if columns.count(column) > 1]:
+        raise Problem(f"has two columns for {twice[0]}")
+    if len(columns) != width:
+        raise Problem(f"names {len(columns)} columns, but the first row has {width}")
+    places = [columns.index(column) for column in range(len(NAMES)) if column in columns]
+    # An optional column that is misspelt would be skipped without a word.
+    for name, column in zip(names, columns, strict=True):
+        if column is None and len(places) == _NEEDED and closest(_bare(name), _LIKE_ELECTRONS):
+            raise Problem(f"has an unknown column {quote(name)}; did you mean {NAMES[-1]}?")
+    if len(units := {unit for place in places[2:] for unit in _units(names[place])}) > 1:
+        raise Problem(f"gives temperatures in {' and '.join(sorted(units))}; they must share a unit")
+    return places
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[\s_',-]", "", _UNIT.sub("", name)).lower()
 
 
 def _units(name: str) -> list[str]:

@@ -138,7 +138,7 @@ def test_circles_in_a_file_of_any_convention_give_the_analytic_field(
         1.4 * poloidal * toroidal, 1e-4
     )
     facts = dict(equilibrium.facts)
-    assert words[0] in facts["Flux scale"] and words[1] in facts["Flux sign"]
+    assert words[0] in facts["flux scale"] and words[1] in facts["flux sign"]
 
 
 @pytest.mark.parametrize(
@@ -163,21 +163,21 @@ def test_an_inconsistent_file_is_refused_with_its_cause(tmp_path, options, cause
 
 @pytest.mark.skipif("MOTES_SAMPLES" not in os.environ, reason="MOTES_SAMPLES names no folder of real files")
 @pytest.mark.parametrize(
-    ("name", "corners", "unit", "q_tolerance"),
+    ("name", "corners", "unit", "q_until"),
     [
-        ("diiid_175816_3000ms", 1, "Wb/rad", 0.01),
-        ("iter_hybrid_cocos11", 0, "Wb,", 0.01),
-        ("mast_short_header", 2, "Wb/rad", 0.05),
+        ("diiid_175816_3000ms", 1, "Wb/rad", 0.95),
+        ("iter_hybrid_cocos11", 0, "Wb,", 0.95),
+        ("mast_short_header", 2, "Wb/rad", 0.3),  # Further out, its q is not that of its own psi.
     ],
 )
-def test_real_files_give_their_own_q_and_current(name, corners, unit, q_tolerance):
+def test_real_files_give_their_own_q_and_current(name, corners, unit, q_until):
     tables, _ = read_geqdsk(Path(os.environ["MOTES_SAMPLES"]) / f"{name}.geqdsk")
     equilibrium = measured(tables, 1 / 200, clockwise=False)
-    assert len(equilibrium.corners) == corners and unit in dict(equilibrium.facts)["Flux scale"]
+    assert len(equilibrium.corners) == corners and unit in dict(equilibrium.facts)["flux scale"]
     fluxes = np.linspace(0, 1, len(tables.safety_factor))
-    core = (fluxes > 0.1) & (fluxes < 0.8)
+    core = (fluxes > 0.1) & (fluxes < q_until)
     found = np.abs(equilibrium.safety_factor(np.sqrt(fluxes[core])))
-    assert found == pytest.approx(tables.safety_factor[core], rel=q_tolerance)
+    assert found == pytest.approx(tables.safety_factor[core], rel=0.01)
     # Ampere's law. Anticlockwise in (R, Z) goes round -phi.
     R, Z = equilibrium.surfaces.points(0.999, np.linspace(0, 2 * np.pi, 2000))
     b_r, _, b_z = equilibrium.field(R, Z)

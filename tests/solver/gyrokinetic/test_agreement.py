@@ -2,12 +2,12 @@
 
 import pytest
 import yaml
-from tokamak_samples import write_circular_geqdsk
 
 import motes
 
 from cyclone import finished, from_file, markers_of, small, turbulent
 from support import assert_agree, motes_command, simulate
+from tokamak_samples import write_circular_geqdsk
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

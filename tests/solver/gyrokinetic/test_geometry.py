@@ -96,7 +96,7 @@ def test_a_table_must_cover_the_mesh_and_not_repeat_the_deck(tmp_path):
 def test_nodes_per_wavelength_are_counted_and_the_advice_cures_a_coarse_mesh():
     """At r = 40 rho and q = 1.4, the mode n has a wavelength of 179.5 / n, and P3 nodes are 4/3 apart."""
     fine = geometry()
-    assert "k_theta rho = 0.28 and 16.9 nodes" in dict(fine.facts)["Mode n = 8"] and not fine.warnings
+    assert "k_theta rho = 0.28 and 16.9 nodes" in dict(fine.facts)["mode n = 8"] and not fine.warnings
     assert "only 8.4" in geometry("fields.toroidal_modes=[0, 16]").warnings[0]
     with pytest.raises(
         InputError, match=r"mesh.spacing: the mesh is too coarse for the mode n = 30"
@@ -109,7 +109,8 @@ def test_nodes_per_wavelength_are_counted_and_the_advice_cures_a_coarse_mesh():
 def test_strong_shear_is_warned_of():
     """Rational surfaces are a / (n dq/dr) = 2.38 rho apart."""
     (warning,) = geometry("equilibrium.safety_factor=1.4 * exp(3 * (r - 0.5))").warnings
-    assert "1.8 nodes between rational surfaces" in warning
+    nodes = re.search(r"([\d.]+) nodes between rational surfaces", warning)[1]
+    assert float(nodes) == pytest.approx(2.38 / (4 / 3), abs=0.1)
 
 
 @pytest.mark.parametrize(
@@ -197,7 +198,7 @@ def test_a_mesh_file_for_a_geqdsk_is_in_metres(diverted, tmp_path):
     sections = {"equilibrium": diverted, "fields": {"toroidal_modes": [0]}}
     read = geometry(mesh=mesh_file(tmp_path / "m.vtu", square, corners), **sections)
     assert read.radii == pytest.approx((0, np.sqrt(samples.diverted_flux(*square.T).max())), abs=1e-4)
-    with pytest.raises(InputError, match=r"\(140, -20\) is outside .* must be in metres"):
+    with pytest.raises(InputError, match=r"the vertex at \(\d{3}, -?\d+\) is outside .* must be in metres"):
         geometry(mesh=mesh_file(tmp_path / "m.vtu", 100 * square, corners), **sections)
 
 

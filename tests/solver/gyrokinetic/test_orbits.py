@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from scipy.special import ellipk
-from tokamak_samples import write_diverted_geqdsk
 
 from cyclone import from_file, markers_of, small
 from support import simulate
+from tokamak_samples import write_diverted_geqdsk
 
 QUIET = {"perturbation": {"amplitude": 0}, "markers": {"count": 256}}
 SOLOVEV = {"kind": "solovev", "safety_factor": None, "elongation": 1.6, "axis_safety_factor": 1.3}
