@@ -84,6 +84,19 @@ class Cpu(Device):
     def discard(self, array: NDArray[Any]) -> None:
         memory.discard(array)
 
+    def in_slabs(self, work: Callable[[slice], None], length: int, grain: int) -> None:
+        starts = range(0, length, grain)
+
+        def share(thread: int) -> int:
+            for start in starts[thread :: self.threads]:
+                work(slice(start, start + grain))
+            return 0
+
+        if length <= grain:
+            work(slice(0, length))
+        else:
+            self.side_by_side([partial(share, thread) for thread in range(min(self.threads, len(starts)))])
+
     def bind(self, kernel: Kernel, *arguments: Any, over: Lattice | None = None) -> CpuLaunch:
         return CpuLaunch(self, kernel, over or _EVERY_INDEX, arguments)
 

@@ -7,6 +7,7 @@ values cross by `upload`, `download` or a mirror. On the CPU those copy nothing.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
@@ -98,6 +99,13 @@ class Device(ABC):
 
     def discard(self, array: DeviceArray) -> None:  # noqa: B027 (a GPU frees only whole arrays)
         """The values are no longer needed, so their memory may go before the rest of its array."""
+
+    def in_slabs(self, work: Callable[[slice], None], length: int, grain: int) -> None:
+        """Operate on arrays along an axis of some length: on a GPU at once, and on the CPU `grain` at a time.
+
+        Threads share the slabs, whose bounds do not depend on them.
+        """
+        work(slice(0, length))
 
     def mirror(self) -> Mirror:
         return Mirror()

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from motes.backend.emulated_queue import unfinished
 
 # The rest of NumPy is refused until someone has checked that CuPy has it, with the same meaning.
-FUNCTIONS = frozenset({np.argsort, np.cumsum, np.where, np.fft.fft, np.fft.ifft})
+FUNCTIONS = frozenset({np.argsort, np.cumsum, np.where, np.fft.fft, np.fft.ifft, np.fft.rfft, np.fft.irfft})
 VIEWS = ("reshape", "view")
 OPERATIONS = ("all", "any", "astype", "copy", "fill", "max", "min", "sum")
 ATTRIBUTES = ("dtype", "flags", "imag", "itemsize", "nbytes", "ndim", "real", "shape", "size", "strides", "T")

@@ -12,7 +12,7 @@ from motes.backend.vocabulary import atomic_add
 from motes.comm.boxes import Index
 from motes.mesh.domain import Layout
 from motes.particles.plain import Mesh, view_of
-from motes.particles.single import View, advance, measure
+from motes.particles.single import View, advance, deposit_charge, leap, measure
 from motes.particles.species import Charges, Motion, Scheme
 
 
@@ -114,6 +114,22 @@ def _advance_on_copy(index: int, team: Team, settings: Settings, work: Work) -> 
 
 
 @helper
+def _leap_share(index: int, team: Team, settings: Settings, work: Work) -> None:
+    tile, member, _ = _assignment(index, team, work)
+    start, fields = work.charges.columns.start[tile], view_of(work.mesh.fields, tile, work.mesh)
+    for slot in range(start + member, start + work.charges.columns.filled[tile], team.threads * work.shares):
+        leap(settings.scheme, work.charges, tile, slot, work.motion, fields)
+
+
+@helper
+def _deposit_share(index: int, team: Team, settings: Settings, work: Work) -> None:
+    tile, member, _ = _assignment(index, team, work)
+    start, density = work.charges.columns.start[tile], _shared_view(team, settings.sums)
+    for slot in range(start + member, start + work.charges.columns.filled[tile], team.threads * work.shares):
+        deposit_charge(settings.scheme.order, work.charges, slot, density)
+
+
+@helper
 def _measure_share(index: int, team: Team, settings: Settings, work: Work) -> None:
     tile, member, _ = _assignment(index, team, work)
     fields, density = view_of(work.mesh.fields, tile, work.mesh), _shared_view(team, settings.sums)
@@ -139,4 +155,6 @@ ADVANCE = BlockKernel("advance", (_prepare, BARRIER, _advance_on_mesh, BARRIER, 
 ADVANCE_ON_COPY = BlockKernel(
     "advance_on_copy", (_prepare, BARRIER, _advance_on_copy, BARRIER, _flush), specialised=True
 )
+LEAP = BlockKernel("leap", (_leap_share,), specialised=True)
+DEPOSIT = BlockKernel("deposit", (_prepare, BARRIER, _deposit_share, BARRIER, _flush), specialised=True)
 MEASURE = BlockKernel("measure", (_prepare, BARRIER, _measure_share, BARRIER, _flush), specialised=True)

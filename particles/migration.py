@@ -47,7 +47,9 @@ def _partners(source: Tiling, target: Tiling) -> list[int]:
     """The ranks that particles may go to or come from."""
     old, new = source.domain, target.domain
     pairs = (
-        [(old.box.grown(1), old.boxes)] if source is target else [(old.box, new.boxes), (new.box, old.boxes)]
+        [(old.box.grown(source.reach), old.boxes)]
+        if source is target
+        else [(old.box, new.boxes), (new.box, old.boxes)]
     )
     return sorted({rank for pair in pairs for rank, _ in meetings(*pair, old.grid.cells)} - {old.ranks.rank})
 

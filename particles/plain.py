@@ -5,13 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from motes.backend.marks import Flat, helper, kernel
+from motes.backend.marks import Flat, Kernel, helper, kernel
 from motes.backend.search import interval_of
 from motes.backend.vocabulary import atomic_add
 from motes.mesh.domain import Array, Layout
 from motes.particles.columns import Columns, momentum_of
 from motes.particles.pushers import lorentz_factor, times
-from motes.particles.single import View, accelerate, advance, deposit_current, measure, particle_in
+from motes.particles.single import (
+    View,
+    accelerate,
+    advance,
+    deposit_charge,
+    deposit_current,
+    leap,
+    measure,
+    particle_in,
+)
 from motes.particles.species import Charges, Motion, Scheme, Species
 from motes.particles.tiles import Tiles, Tiling, tile_corner
 
@@ -62,6 +71,20 @@ def advance_each(
 
 
 @kernel(atomic=True, specialised=True)
+def _leap_each(slot: int, scheme: Scheme, charges: Charges, mesh: Mesh, motion: Motion) -> None:
+    tile = _tile_of(slot, charges.columns, mesh)
+    if tile >= 0:
+        leap(scheme, charges, tile, slot, motion, view_of(mesh.fields, tile, mesh))
+
+
+@kernel(atomic=True, specialised=True)
+def _deposit_each(slot: int, scheme: Scheme, charges: Charges, mesh: Mesh, density: Flat) -> None:
+    tile = _tile_of(slot, charges.columns, mesh)
+    if tile >= 0:
+        deposit_charge(scheme.order, charges, slot, view_of(density, tile, mesh))
+
+
+@kernel(atomic=True, specialised=True)
 def _measure_each(
     slot: int, scheme: Scheme, charges: Charges, mesh: Mesh, density: Flat, energy: Flat
 ) -> None:
@@ -101,18 +124,41 @@ class PlainKernels:
         return self._each_advancer(species, current)
 
     def _each_advancer(self, species: Sequence[Species], current: Array, **options: Any) -> Advance:
-        shared = self._mesh, self._motion, current
-        launches = [
-            self._device.bind(advance_each, self._scheme, each.charges, *shared, **options)
-            for each in species
-        ]
+        arguments = self._mesh, self._motion, current
+        return Advance(
+            self._then_set_aside(
+                species, self._for_slots(advance_each, self._scheme, species, *arguments, **options)
+            )
+        )
+
+    def _for_slots(
+        self, work: Kernel, scheme: Scheme, species: Sequence[Species], *arguments: Any, **options: Any
+    ) -> Callable[[], None]:
+        launches = [self._device.bind(work, scheme, each.charges, *arguments, **options) for each in species]
 
         def everywhere() -> None:
             for each, launch in zip(species, launches, strict=True):
                 launch(each.particles.slots)
+
+        return everywhere
+
+    def _then_set_aside(self, species: Sequence[Species], move: Callable[[], None]) -> Callable[[], None]:
+        def both() -> None:
+            move()
+            for each in species:
                 each.particles.set_aside(self._tiling.total)
 
-        return Advance(everywhere)
+        return both
+
+    def leaper(self, species: Sequence[Species], magnetised: bool) -> Callable[[], None]:
+        """A step of all species without a current. Those that leave their tiles are set aside."""
+        return self._then_set_aside(
+            species, self._for_slots(_leap_each, self._scheme, species, self._mesh, self._motion)
+        )
+
+    def depositor(self, species: Sequence[Species], density: Array) -> Callable[[], None]:
+        """Adds up the charge density of all species."""
+        return self._for_slots(_deposit_each, self._shape_only, species, self._mesh, density)
 
     def measurer(self, species: Species, density: Array, energy: Flat) -> Callable[[], None]:
         """Adds up the charge density, and for each tile the weighted gamma - 1, both at step n."""

@@ -93,6 +93,12 @@ def moved(offset: Number, distance: Number, longest: Number) -> Number:
 
 
 @formula
+def is_in_reach(velocity: Vector, courant: Vector, longest: Number) -> Number:
+    x, y, z = velocity[0] * courant[0], velocity[1] * courant[1], velocity[2] * courant[2]
+    return at_least(at_least(x * x, y * y), z * z) < longest * longest
+
+
+@formula
 def rebased(position: Number, last_offset: Number) -> tuple[Number, Number]:
     """The cells crossed, and the offset in the new cell."""
     crossed = floor(position)

@@ -12,7 +12,7 @@ from motes.backend.search import interval_of
 from motes.backend.vocabulary import atomic_add
 from motes.particles.columns import Columns
 from motes.particles.parcel import NOWHERE, Records, cell_at, real_at, species_at
-from motes.particles.tiles import Tiles, cell_along, cell_step
+from motes.particles.tiles import Tiles, cell_along, packed_cell
 
 
 class Bins(NamedTuple):
@@ -51,7 +51,7 @@ def collect(
     for axis in range(len(tiles.origin)):
         cell, period = tiles.lower[axis] + tiles.origin[axis][tile], tiles.period[axis]
         cell += cell_along(columns.cell[slot], axis, len(tiles.origin))
-        wrapped = cell + period if cell < 0 else cell - period if cell >= period else cell
+        wrapped = cell if 0 <= cell < period else cell % period
         records.integers[cell_at(records, index) + axis] = wrapped
 
 
@@ -108,5 +108,5 @@ def insert(index: int, routed: Routed, tiles: Tiles, species: int, columns: Colu
         columns.reals[number][slot] = records.reals[real_at(records, index) + number]
     for axis in range(len(tiles.origin)):
         cell = records.integers[cell_at(records, index) + axis] - tiles.lower[axis] - tiles.origin[axis][tile]
-        packed += cell_step(cell + 1, axis, len(tiles.origin))
+        packed += packed_cell(cell, axis, len(tiles.origin))
     columns.cell[slot] = packed

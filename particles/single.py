@@ -11,7 +11,16 @@ from motes.backend.vocabulary import atomic_add
 from motes.mesh.domain import Layout
 from motes.mesh.yee import STAGGERED
 from motes.particles.columns import OFFSET, WEIGHT, Columns, momentum_of
-from motes.particles.pushers import kinetic_energy, lorentz_factor, moved, plus, push, rebased, times
+from motes.particles.pushers import (
+    is_in_reach,
+    kinetic_energy,
+    lorentz_factor,
+    moved,
+    plus,
+    push,
+    rebased,
+    times,
+)
 from motes.particles.shapes import Path, Weights, cross_section, gather_weights, locate, path
 from motes.particles.species import LARGEST_GAMMA, Charges, Motion, Scheme
 from motes.particles.tiles import cell_along, cell_step
@@ -196,25 +205,46 @@ def _move(columns: Columns, particle: Particle, velocity: Vector, motion: Motion
 
 
 @helper
+def _note_broken(charges: Charges, tile: int) -> None:
+    if atomic_add(charges.broken, 0, 1) == 0:
+        charges.broken[1] = tile
+
+
+@helper
+def _push(
+    scheme: Scheme, charges: Charges, tile: int, particle: Particle, motion: Motion, fields: View
+) -> Vector:
+    """Takes the momentum from n - 1/2 to n + 1/2 and the position from n to n + 1. Gives the velocity."""
+    u = accelerate(scheme, charges, particle, fields)
+    gamma = lorentz_factor(u)
+    if not gamma < LARGEST_GAMMA:
+        _note_broken(charges, tile)
+    velocity = times(1.0 / gamma, u)
+    _move(charges.columns, particle, velocity, motion)
+    return velocity
+
+
+@helper
 def advance(
     scheme: Scheme, charges: Charges, tile: int, slot: int, motion: Motion, fields: View, current: View
 ) -> None:
-    """Takes the momentum from n - 1/2 to n + 1/2 and the position from n to n + 1, and adds the current."""
+    """A step that adds its current."""
     particle = particle_in(charges.columns, slot)
-    u = accelerate(scheme, charges, particle, fields)
-    gamma = lorentz_factor(u)
-    if not gamma < LARGEST_GAMMA and atomic_add(charges.broken, 0, 1) == 0:
-        charges.broken[1] = tile
-    velocity = times(1.0 / gamma, u)
-    _move(charges.columns, particle, velocity, motion)
+    velocity = _push(scheme, charges, tile, particle, motion, fields)
     deposit_current(scheme.order, charges, particle, velocity, motion, current, 1)
 
 
 @helper
-def measure(order: int, charges: Charges, slot: int, fields: View, density: View) -> Number:
-    """Adds the charge density, and returns the weighted gamma - 1 in double precision, both at step n."""
+def leap(scheme: Scheme, charges: Charges, tile: int, slot: int, motion: Motion, fields: View) -> None:
+    """A step without a current, whose length the speed of light does not bound."""
+    velocity = _push(scheme, charges, tile, particle_in(charges.columns, slot), motion, fields)
+    if not is_in_reach(velocity, motion.courant, motion.longest):
+        _note_broken(charges, tile)
+
+
+@helper
+def deposit_charge(order: int, charges: Charges, slot: int, density: View) -> None:
     particle, weight = particle_in(charges.columns, slot), charges.columns.reals[WEIGHT][slot]
-    u = plus(momentum_of(charges.columns, slot), _felt(order, charges, particle, fields, 0))
     x_step, x_nodes, x_weights = _shape(order, particle, 0, density, 0)
     y_step, y_nodes, y_weights = _shape(order, particle, 1, density, 0)
     z_step, z_nodes, z_weights = _shape(order, particle, 2, density, 0)
@@ -231,4 +261,12 @@ def measure(order: int, charges: Charges, slot: int, fields: View, density: View
                 zs = _next(zs)
             ys = _next(ys)
         x_weights = _next(x_weights)
+
+
+@helper
+def measure(order: int, charges: Charges, slot: int, fields: View, density: View) -> Number:
+    """Adds the charge density, and returns the weighted gamma - 1 in double precision, both at step n."""
+    particle, weight = particle_in(charges.columns, slot), charges.columns.reals[WEIGHT][slot]
+    u = plus(momentum_of(charges.columns, slot), _felt(order, charges, particle, fields, 0))
+    deposit_charge(order, charges, slot, density)
     return np.float64(weight) * kinetic_energy(u)

@@ -17,7 +17,7 @@ class Charges(NamedTuple):
     columns: Columns
     charge: float  # in the mesh's unit of rho, for a weight of one
     half_kick: float  # the change of momentum in half a step, for a field of one
-    broken: Flat  # not zero if a momentum is not finite, and then a tile that holds one
+    broken: Flat  # not zero if a momentum is not finite or a move too long, and then a tile that holds one
 
 
 class Motion(NamedTuple):
@@ -27,10 +27,10 @@ class Motion(NamedTuple):
     last_offset: float
 
     @classmethod
-    def of(cls, courant: Vector, real: np.dtype[Any]) -> Motion:
+    def of(cls, courant: Vector, real: np.dtype[Any], reach: int = 1) -> Motion:
         x, y, z = (1 / number if number else 1.0 for number in courant)
         limits = np.finfo(real)
-        return cls(courant, (x, y, z), 1 - 4 * float(limits.eps), 1 - float(limits.epsneg))
+        return cls(courant, (x, y, z), reach * (1 - 4 * float(limits.eps)), 1 - float(limits.epsneg))
 
 
 class Scheme(NamedTuple):

@@ -16,15 +16,21 @@ from motes.mesh.domain import Domain, Layout
 TILE_SHAPES: dict[int, Index] = {1: (32,), 2: (16, 16), 3: (4, 8, 8)}
 
 # A particle's cell within its tile is packed into one integer, with a field for each axis. A field holds the
-# cell plus one, so it can be a cell outside, and keeps its top bit clear, so all can be compared at once.
+# cell plus a margin, so it can lie outside, and keeps its top bit clear, so all can be compared at once.
 CELL_TYPE = np.int16
 _CELL_BITS = 15
 
 
 @formula
+def longest_reach(dimensions: int) -> int:
+    """That margin: the most cells along an axis that a particle can move in a step."""
+    return 4 << 2 * (3 - dimensions)
+
+
+@formula
 def cell_along(packed: Number, axis: int, dimensions: int) -> Number:
     bits = _CELL_BITS // dimensions
-    return ((packed >> (axis * bits)) & ((1 << bits) - 1)) - 1
+    return ((packed >> (axis * bits)) & ((1 << bits) - 1)) - longest_reach(dimensions)
 
 
 @formula
@@ -33,13 +39,19 @@ def cell_step(cells: Number, axis: int, dimensions: int) -> Number:
     return cells * (1 << (axis * (_CELL_BITS // dimensions)))
 
 
+@formula
+def packed_cell(cell: Number, axis: int, dimensions: int) -> Number:
+    """One axis's part of a packed cell."""
+    return cell_step(cell + longest_reach(dimensions), axis, dimensions)
+
+
 @helper
 def is_within(packed: int, last_cell: int, dimensions: int) -> bool:
     """Whether a packed cell lies between a tile's first and `last_cell`, along every axis."""
-    first = 0
+    first = tops = 0
     for axis in range(dimensions):
-        first += cell_step(1, axis, dimensions)
-    tops = first << (_CELL_BITS // dimensions - 1)
+        first += packed_cell(0, axis, dimensions)
+        tops += cell_step(1 << (_CELL_BITS // dimensions - 1), axis, dimensions)
     return (((packed | tops) - first) & ((last_cell | tops) - packed) & tops) == tops
 
 
@@ -77,8 +89,9 @@ def _counts(box: Box) -> Index:
 
 
 class Tiling:
-    def __init__(self, domain: Domain) -> None:
-        self.domain, self.dimensions = domain, domain.grid.dimensions
+    def __init__(self, domain: Domain, reach: int = 1) -> None:
+        """In a step, a particle moves less than `reach` cells along each axis."""
+        self.domain, self.dimensions, self.reach = domain, domain.grid.dimensions, reach
         self.shape = TILE_SHAPES[self.dimensions]
         box, counts = domain.box, _counts(domain.box)
         self.total = math.prod(counts)
@@ -91,7 +104,9 @@ class Tiling:
             self.total,
             tuple(map(upload, self.origin.astype(np.int32))),
             tuple(map(upload, self.extent.astype(np.int32))),
-            upload(sum(cell_step(extent, axis, self.dimensions) for axis, extent in enumerate(self.extent))),
+            upload(
+                sum(packed_cell(last, axis, self.dimensions) for axis, last in enumerate(self.extent - 1))
+            ),
             tuple(size.bit_length() - 1 for size in self.shape),
             tuple(math.prod(counts[axis + 1 :]) for axis in range(self.dimensions)),
             box.lower,

@@ -14,14 +14,23 @@ import numpy as np
 
 from motes.backend.cpu import Cpu, CpuLaunch
 from motes.backend.lanes import Lanes
-from motes.backend.marks import Flat, Vector, driver
+from motes.backend.marks import Driver, Flat, Vector, driver
 from motes.backend.trace import Trace
 from motes.backend.vocabulary import at_most, where
 from motes.comm.boxes import Index
 from motes.mesh.domain import Array, Layout
 from motes.particles.columns import OFFSET, WEIGHT, Columns
 from motes.particles.plain import Advance, PlainKernels
-from motes.particles.pushers import kinetic_energy, lorentz_factor, moved, plus, push, rebased, times
+from motes.particles.pushers import (
+    is_in_reach,
+    kinetic_energy,
+    lorentz_factor,
+    moved,
+    plus,
+    push,
+    rebased,
+    times,
+)
 from motes.particles.shapes import cross_section, first_nodes, locate, path, spline
 from motes.particles.species import LARGEST_GAMMA, Charges, Motion, Scheme, Species
 from motes.particles.tile_deposit import Rows, TileSum
@@ -36,6 +45,7 @@ _SLOTS_PER_THREAD = 8192  # less work than this does not repay waking a thread
 class _Settings:
     scheme: Scheme
     tile: Index
+    magnetised: bool = True
 
 
 class _Mesh(NamedTuple):
@@ -106,6 +116,17 @@ def _tiles(trace: Trace, mesh: _Mesh) -> Iterator[tuple[Lanes, Lanes, list[Lanes
             yield tile, tile_corner(tile, mesh.tiles, mesh.layout), [axis[tile] for axis in mesh.tiles.extent]
 
 
+def _occupied_tiles(
+    trace: Trace, mesh: _Mesh, every_species: Any
+) -> Iterator[tuple[Lanes, Lanes, list[Lanes]]]:
+    for tile, corner, extent in _tiles(trace, mesh):
+        occupants = trace.local_zeros(1, np.int64)
+        for charges, _ in every_species():
+            occupants.add(0, charges.columns.filled[tile])
+        with trace.when(occupants[0] > 0):
+            yield tile, corner, extent
+
+
 class _Current:
     """Esirkepov's deposit for a tile."""
 
@@ -155,6 +176,13 @@ def _move(columns: Columns, group: _Group, velocity: Vector, motion: Motion) -> 
     return ends
 
 
+def _pushed(settings: _Settings, u: Vector, felt: Sequence[Lanes]) -> Vector:
+    ex, ey, ez, *turn = felt
+    if not settings.magnetised:
+        return plus(u, times(2.0, (ex, ey, ez)))
+    return push(settings.scheme.pusher, u, (ex, ey, ez), (turn[0], turn[1], turn[2]))
+
+
 def _advance_species(
     trace: Trace,
     settings: _Settings,
@@ -162,47 +190,57 @@ def _advance_species(
     tile: Lanes,
     motion: Motion,
     gather: TileGather,
-    current: _Current,
+    current: _Current | None,
 ) -> None:
     gammas = trace.local_zeros(trace.width, trace.real)
     for batch in _batches(trace, charges.columns, tile, _BATCH):
         batch.gather(gather)
         for group in batch.groups():
-            ex, ey, ez, bx, by, bz = (charges.half_kick * field for field in gather.felt(group.member))
-            u = push(settings.scheme.pusher, batch.momentum(group), (ex, ey, ez), (bx, by, bz))
+            felt = [charges.half_kick * field for field in gather.felt(group.member)]
+            u = _pushed(settings, batch.momentum(group), felt)
             for column, component in zip(charges.columns.reals, u, strict=False):
                 column[group.slot] = where(group.live, component, 0.0)
         for group in batch.groups():
             u = batch.momentum(group)
             gamma = lorentz_factor(u)
-            gammas.add(0, gamma)
             velocity = times(1.0 / gamma, u)
             ends = _move(charges.columns, group, velocity, motion)
-            current.put(group, ends, velocity, charges.charge * batch.weight(group))
-        for member in batch.members():
-            current.add(member)
+            if current:
+                current.put(group, ends, velocity, charges.charge * batch.weight(group))
+            else:
+                gamma = where(is_in_reach(velocity, motion.courant, motion.longest), gamma, LARGEST_GAMMA)
+            gammas.add(0, gamma)
+        if current:
+            for member in batch.members():
+                current.add(member)
     with trace.when(~(gammas.load(0, trace.width).total() < LARGEST_GAMMA)):
         charges.broken[0], charges.broken[1] = trace.constant(1, np.int64), tile
 
 
 @driver
 def _advance(
-    trace: Trace, settings: _Settings, mesh: _Mesh, motion: Motion, every_species: Any, target: Flat
+    trace: Trace, settings: _Settings, mesh: _Mesh, every_species: Any, motion: Motion, target: Flat
 ) -> None:
     gather = TileGather(trace, settings.tile, settings.scheme.order, 6, _BATCH)
     current = _Current(trace, settings)
-    for tile, corner, extent in _tiles(trace, mesh):
-        occupants = trace.local_zeros(1, np.int64)
-        for charges, _ in every_species():
-            occupants.add(0, charges.columns.filled[tile])
-        with trace.when(occupants[0] > 0):
-            gather.fill(mesh.fields + corner, mesh.layout, extent)
-            for charges, set_aside in every_species():
-                _advance_species(trace, settings, charges, tile, motion, gather, current)
-                set_aside(tile)
-            for axis, total in enumerate(current.sums):
-                component = target + (corner + axis * mesh.layout.component)
-                total.flush(component, mesh.layout, extent, motion.current_scale[axis])
+    for tile, corner, extent in _occupied_tiles(trace, mesh, every_species):
+        gather.fill(mesh.fields + corner, mesh.layout, extent)
+        for charges, set_aside in every_species():
+            _advance_species(trace, settings, charges, tile, motion, gather, current)
+            set_aside(tile)
+        for axis, total in enumerate(current.sums):
+            component = target + (corner + axis * mesh.layout.component)
+            total.flush(component, mesh.layout, extent, motion.current_scale[axis])
+
+
+@driver
+def _leap(trace: Trace, settings: _Settings, mesh: _Mesh, every_species: Any, motion: Motion) -> None:
+    gather = TileGather(trace, settings.tile, settings.scheme.order, 6 if settings.magnetised else 3, _BATCH)
+    for tile, corner, extent in _occupied_tiles(trace, mesh, every_species):
+        gather.fill(mesh.fields + corner, mesh.layout, extent)
+        for charges, set_aside in every_species():
+            _advance_species(trace, settings, charges, tile, motion, gather, None)
+            set_aside(tile)
 
 
 class _Density:
@@ -233,6 +271,19 @@ class _Density:
 
 
 @driver
+def _deposit(trace: Trace, settings: _Settings, mesh: _Mesh, every_species: Any, target: Flat) -> None:
+    density = _Density(trace, settings)
+    for tile, corner, extent in _occupied_tiles(trace, mesh, every_species):
+        for charges, _ in every_species():
+            for batch in _batches(trace, charges.columns, tile, _BATCH):
+                for group in batch.groups():
+                    density.put(group, charges.charge * batch.weight(group))
+                for member in batch.members():
+                    density.add(member)
+        density.sum.flush(target + corner, mesh.layout, extent, 1.0)
+
+
+@driver
 def _measure(
     trace: Trace, settings: _Settings, mesh: _Mesh, charges: Charges, target: Flat, energy: Flat
 ) -> None:
@@ -259,7 +310,7 @@ def _measure(
 
 
 class CpuKernels(PlainKernels):
-    """The plain kernels' work, for the two that run in every step."""
+    """The plain kernels' work, for those that run in every step."""
 
     description = "tuned: vector lanes, tile by tile"
 
@@ -270,17 +321,35 @@ class CpuKernels(PlainKernels):
         order, item_start, self._waves = tiling.coloured()
         self._tiled_mesh = _Mesh(fields, tiling.domain.layout, tiling.tiles, order, item_start)
 
-    def advancer(self, species: Sequence[Species], current: Array) -> Advance:
+    def _for_all(
+        self,
+        work: Driver,
+        settings: _Settings,
+        species: Sequence[Species],
+        waves: Sequence[int],
+        *arguments: Any,
+    ) -> Callable[[], None]:
         if not species:
-            return super().advancer(species, current)
+            return lambda: None
         every_species = [
             (each.charges, cast(CpuLaunch, each.particles.set_aside).as_callback()) for each in species
         ]
-        arguments = self._tiled_mesh, self._motion, every_species, current
-        launch = self._bind(
-            _advance, _Settings(self._scheme, self._tiling.shape), *arguments, waves=self._waves
+        launch = self._bind(work, settings, self._tiled_mesh, every_species, *arguments, waves=waves)
+        return lambda: launch(sum(each.particles.slots for each in species) // _SLOTS_PER_THREAD)
+
+    def advancer(self, species: Sequence[Species], current: Array) -> Advance:
+        settings = _Settings(self._scheme, self._tiling.shape)
+        return Advance(self._for_all(_advance, settings, species, self._waves, self._motion, current))
+
+    def leaper(self, species: Sequence[Species], magnetised: bool) -> Callable[[], None]:
+        settings = _Settings(self._scheme if magnetised else self._shape_only, self._tiling.shape, magnetised)
+        # It writes nothing to the mesh, so all colours may run at once.
+        return self._for_all(_leap, settings, species, [sum(self._waves)], self._motion)
+
+    def depositor(self, species: Sequence[Species], density: Array) -> Callable[[], None]:
+        return self._for_all(
+            _deposit, _Settings(self._shape_only, self._tiling.shape), species, self._waves, density
         )
-        return Advance(lambda: launch(sum(each.particles.slots for each in species) // _SLOTS_PER_THREAD))
 
     def measurer(self, species: Species, density: Array, energy: Flat) -> Callable[[], None]:
         settings = _Settings(self._shape_only, self._tiling.shape)

@@ -7,12 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from motes.backend.device import Launch
 from motes.backend.gpu import Gpu
-from motes.backend.marks import Flat, kernel
+from motes.backend.marks import BlockKernel, Flat, kernel
 from motes.backend.runtime import MOST_THREADS
 from motes.backend.tuning import fastest, timed
 from motes.mesh.domain import Array
-from motes.particles.block_kernels import ADVANCE, ADVANCE_ON_COPY, MEASURE, Patch, Settings, Work
+from motes.particles.block_kernels import (
+    ADVANCE,
+    ADVANCE_ON_COPY,
+    DEPOSIT,
+    LEAP,
+    MEASURE,
+    Patch,
+    Settings,
+    Work,
+)
 from motes.particles.columns import Columns, swap_particles
 from motes.particles.plain import Advance, PlainKernels, advance_each
 from motes.particles.sampling import uniform
@@ -118,11 +128,14 @@ class GpuKernels(PlainKernels):
             fastest(self._gpu, repr(case), [*variants], lambda name: self._trial(variants[name], species))
         ]
 
+    def _scramble(self, species: Sequence[Species]) -> None:
+        for each in species:
+            self._gpu.bind(_scramble, each.particles.columns)(self._tiling.total)
+
     def advancer(self, species: Sequence[Species], current: Array) -> Advance:
         if not species:
             return super().advancer(species, current)
-        for each in species:
-            self._gpu.bind(_scramble, each.particles.columns)(self._tiling.total)
+        self._scramble(species)
         variant = self._choose(max(species, key=lambda each: each.particles.slots))
         self.description = f"tuned: {variant}"
         if variant.shared == _NOTHING:
@@ -148,14 +161,42 @@ class GpuKernels(PlainKernels):
 
         return Advance(advance_border, advance_interior)
 
-    def measurer(self, species: Species, density: Array, energy: Flat) -> Callable[[], None]:
+    def _by_tiles(
+        self, work: BlockKernel, scheme: Scheme, species: Sequence[Species], density: Array, energy: Flat
+    ) -> Callable[[], None]:
+        """For the kernels that keep at most the density in shared memory."""
         sums, fields = self._patches(False, 0)
-        shares = self._shares(species, MOST_THREADS)
-        launch = self._gpu.bind_blocks(
-            MEASURE,
-            Settings(self._shape_only, sums, fields),
-            Work(species.charges, self._mesh, self._motion, density, energy, self._in_order, shares),
-            threads=MOST_THREADS,
-            shared=(sums.stop, density.dtype),
+        launches: dict[tuple[int, int], Launch] = {}
+
+        def bound(each: Species, shares: int) -> Launch:
+            if (each.number, shares) not in launches:
+                launches[each.number, shares] = self._gpu.bind_blocks(
+                    work,
+                    Settings(scheme, sums, fields),
+                    Work(each.charges, self._mesh, self._motion, density, energy, self._in_order, shares),
+                    threads=MOST_THREADS,
+                    shared=(sums.stop, density.dtype),
+                )
+            return launches[each.number, shares]
+
+        def everywhere() -> None:
+            for each in species:
+                shares = self._shares(each, MOST_THREADS)  # which grow, if a wall fills the box
+                bound(each, shares)(self._tiling.total * shares)
+
+        for each in species:
+            bound(each, self._shares(each, MOST_THREADS))
+        return everywhere
+
+    def leaper(self, species: Sequence[Species], magnetised: bool) -> Callable[[], None]:
+        self.description = "tuned: density in shared memory"
+        self._scramble(species)
+        return self._then_set_aside(
+            species, self._by_tiles(LEAP, self._scheme, species, self._mesh.fields, self._no_energy)
         )
-        return lambda: launch(self._tiling.total * shares)
+
+    def depositor(self, species: Sequence[Species], density: Array) -> Callable[[], None]:
+        return self._by_tiles(DEPOSIT, self._shape_only, species, density, self._no_energy)
+
+    def measurer(self, species: Species, density: Array, energy: Flat) -> Callable[[], None]:
+        return self._by_tiles(MEASURE, self._shape_only, [species], density, energy)
