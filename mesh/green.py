@@ -73,7 +73,7 @@ def _open_response(lines: Sequence[Line], strengths: Sequence[float], frequencie
             # The mean is kept apart from the flat level, which at late times would drown all else.
             level = level * line.period * peak
             mean += (1 + mean) * spectrum[:, 0]
-            corner += (1 + corner) * decline[:, line.cells]
+            corner += (1 + corner) * decline[:, line.sources[-1]]
             spectrum[:, 0] += 1
             factors.append(spectrum[:, wanted])
         before = total[is_mean]

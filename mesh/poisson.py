@@ -1,58 +1,141 @@
-"""The electrostatic field of a charge on the periodic grid, by Fourier transforms over all ranks."""
+"""The potential of a charge between any walls, by fast transforms over all ranks.
+
+A potential is in units of c dt times the field's, so E is minus the Courant number times its difference.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from functools import partial
+
 import numpy as np
 
+from motes.backend.marks import Flat, Vector, kernel
+from motes.comm.boxes import Box, Boxes
 from motes.comm.decomposition import pencils
 from motes.comm.transfer import Side, Transfer
-from motes.mesh.domain import Array, Domain
-from motes.mesh.yee import YeeFields
+from motes.mesh import green
+from motes.mesh.domain import Array, Domain, Layout
+from motes.mesh.grid import Grid
+from motes.mesh.transforms import End, Line
+
+Ends = list[tuple[End, End]]
+
+_BY_IMAGE: dict[int, End] = {-1: "conductor", 0: "open", 1: "insulating"}
+_SLAB = 1 << 16  # values that the CPU transforms at once, so that they stay in its cache
+_FEWEST_LINES = 8  # which its transforms take side by side
 
 
-def _moved(domain: Domain, source: Side, whole_axis: int) -> Side:
-    """The same values, shared out so that each rank has whole lines along one axis."""
-    boxes = pencils(domain.grid.box, domain.ranks.size, whole_axis)
-    held = boxes[domain.ranks.rank]
-    target = Side(domain.device.shaped_zeros((2, *held.shape), np.float64), held, boxes)
-    Transfer(domain.transports, source, target, domain.grid.cells, add=False)()
-    return target
+def ends_of(grid: Grid) -> Ends:
+    """A wall that is no mirror opens on free space, at the end of its margin."""
+    return [
+        ("periodic", "periodic") if wraps else (_BY_IMAGE[lower], _BY_IMAGE[upper])
+        for wraps, (lower, upper) in zip(grid.periodic, grid.images, strict=True)
+    ]
 
 
-def _transform(parts: Array, axis: int, *, inverse: bool) -> None:
-    """In place, on real and imaginary parts."""
-    if parts.size:
-        result = (np.fft.ifft if inverse else np.fft.fft)(parts[0] + 1j * parts[1], axis=axis)
-        parts[0], parts[1] = result.real, result.imag
+def is_closed(grid: Grid) -> bool:
+    """Whether no field line can leave, so that the box cannot hold a net charge."""
+    return not any(end in ("conductor", "open") for pair in ends_of(grid) for end in pair)
 
 
-def _potential(fields: YeeFields, charge: Array) -> Array:
-    """With its guards, and in double precision, since E is a small difference of it."""
-    domain, cells = fields.domain, fields.domain.grid.cells
-    potential = domain.device.shaped_zeros((2, *domain.padded.shape), np.float64)
-    potential[0] = charge[0]
-    side = domain.own_side(potential)
-    for axis in range(len(cells)):
-        side = _moved(domain, side, axis)
-        _transform(side.array, axis, inverse=False)
-    modes = np.ix_(*map(np.arange, side.held.lower, side.held.upper))
-    axes = zip(fields.courant, modes, cells, strict=False)
-    terms = ((2 * courant * np.sin(np.pi * mode / count)) ** 2 for courant, mode, count in axes)
-    laplacian = sum(map(domain.device.upload, terms))
-    side.array[...] /= np.where(laplacian > 0, laplacian, np.inf)
-    for axis in reversed(range(len(cells))):
-        _transform(side.array, axis, inverse=True)
-        if axis:
-            side = _moved(domain, side, axis - 1)
-    guarded = Side(potential, domain.padded, domain.boxes.grown(1))
-    Transfer(domain.transports, side, guarded, cells, add=False)()
-    return potential[:1]
+def lines_of(grid: Grid, guards: int, ends: Ends | None = None) -> list[Line]:
+    return [Line(axis, grid.cells[axis], pair, guards) for axis, pair in enumerate(ends or ends_of(grid))]
 
 
-def add_electrostatic_field(fields: YeeFields, charge: Array) -> None:
-    """Add to E's own cells the curl-free field whose divergence is the charge, less its mean."""
-    domain, potential = fields.domain, _potential(fields, charge)
-    for axis in range(domain.grid.dimensions):
-        ahead = domain.box.shifted([int(other == axis) for other in range(domain.grid.dimensions)])
-        rise = potential[0][ahead.slices_in(domain.padded)] - domain.own(potential[0])
-        domain.own(fields.electric[axis])[...] -= fields.courant[axis] * rise
+def node_volumes(domain: Domain) -> Array:
+    """In cells, for the nodes that this rank owns, and 0 for its guards. Only half lies within a mirror."""
+    factors = []
+    for axis, images in enumerate(domain.grid.images):
+        nodes = np.arange(domain.padded.lower[axis], domain.padded.upper[axis])
+        factor = ((domain.box.lower[axis] <= nodes) & (nodes < domain.box.upper[axis])).astype(float)
+        for image, wall in zip(images, (0, domain.grid.cells[axis] - 1), strict=True):
+            factor[nodes == wall] /= 1 + abs(image)
+        factors.append(factor)
+    return np.prod(np.broadcast_arrays(*np.ix_(*factors)), axis=0)[None]
+
+
+def _box(ranges: Sequence[range]) -> Box:
+    return Box(tuple(each.start for each in ranges), tuple(each.stop for each in ranges))
+
+
+class Poisson:
+    """Each call gives `potential`, guards included, from the own nodes of `charge`. Collective.
+
+    Conductors are grounded. In a closed box the mean charge is left out. The potential is in double
+    precision, since E is a small difference of it.
+    """
+
+    def __init__(self, domain: Domain, charge: Array, strengths: Sequence[float], ends: Ends | None = None) -> None:
+        """`strengths` multiply the second difference along each axis."""
+        self._domain, self._steps = domain, list[Callable[[], None]]()
+        *lines, last = every = lines_of(domain.grid, domain.guards, ends)
+        ranges = [line.sources for line in every]
+        side = Side(domain.own(charge), domain.box, domain.boxes) if domain.ranks.size == 1 else domain.own_side(charge)
+        for line in lines:
+            side = self._along(line, side, ranges, line.coefficients, line.forward)
+        response = self._response(every, strengths, self._pencils(ranges, last)[domain.ranks.rank])
+        side = self._along(last, side, ranges, last.reached, last.convolve, response)
+        for line in reversed(lines):
+            side = self._along(line, side, ranges, line.reached, line.inverse)
+        self.potential = self._shared_out(side, domain.boxes.grown(domain.guards)).array
+
+    def __call__(self) -> None:
+        for step in self._steps:
+            step()
+
+    def _pencils(self, ranges: Sequence[range], line: Line) -> Boxes:
+        return pencils(_box(ranges), self._domain.ranks.size, line.axis)
+
+    def _empty(self, boxes: Boxes, dtype: np.dtype[np.floating] | type) -> Side:
+        held = boxes[self._domain.ranks.rank]
+        return Side(self._domain.device.shaped_zeros((1, *held.shape), dtype), held, boxes)
+
+    def _shared_out(self, source: Side, boxes: Boxes) -> Side:
+        if self._domain.ranks.size == 1:
+            return source
+        target = self._empty(boxes, source.array.dtype)
+        no_period = (0,) * self._domain.grid.dimensions
+        self._steps.append(Transfer(self._domain.transports, source, target, no_period, add=False))
+        return target
+
+    def _along(self, line: Line, source: Side, ranges: list[range], new_range: range, transform: Callable[..., None], *more: Array) -> Side:
+        """Give each rank whole lines, and transform them. `ranges` follows the extent of the whole."""
+        source = self._shared_out(source, self._pencils(ranges, line))
+        ranges[line.axis] = new_range
+        target, device = self._empty(self._pencils(ranges, line), np.float64), self._domain.device
+        arrays, shape = (source.array, target.array, *more), target.held.shape
+        if len(shape) == 1 and target.held.size:
+            self._steps.append(partial(transform, device, *arrays))
+        elif target.held.size:
+            across = int(line.axis == 0)
+
+            def work(slab: slice) -> None:
+                transform(device, *(each[(slice(None),) * (1 + across) + (slab,)] for each in arrays))
+
+            layer = target.held.size // shape[across] // shape[line.axis] * line.period
+            grain = max(_SLAB // layer, _FEWEST_LINES if len(shape) == 2 else 1)
+            self._steps.append(partial(device.in_slabs, work, shape[across], grain))
+        return target
+
+    def _response(self, lines: Sequence[Line], strengths: Sequence[float], held: Box) -> Array:
+        *others, last = lines
+        response = np.zeros((1, *held.shape[:-1], last.frequencies.size))
+        if held.size:
+            wanted = [line.frequencies_of(range(held.lower[line.axis], held.upper[line.axis])) for line in others]
+            factors = green.response(lines, strengths, [*wanted, last.frequencies[last.present]])
+            response[0, ..., last.present] = factors * np.prod([line.images for line in lines])
+        return self._domain.device.upload(response)
+
+
+@kernel()
+def _descend(at: int, potential: Flat, electric: Flat, layout: Layout, courant: Vector) -> None:
+    for axis in range(3):
+        drop = potential[at] - potential[at + layout.strides[axis]]
+        electric[at + axis * layout.component] = courant[axis] * drop
+
+
+def field_of(domain: Domain, potential: Array, electric: Array, courant: Vector) -> Callable[[], None]:
+    """Sets E to minus the gradient, in all but the last layer of guards."""
+    arguments = potential, electric, domain.layout, courant
+    return domain.device.bind(_descend, *arguments, over=domain.lattice(domain.padded.grown(0, -1)))

@@ -26,26 +26,26 @@ def _smooth_length(least: int) -> int:
 
 
 class Line:
-    """An axis of some cells. Arrays hold it along `axis`, after an index for the component."""
+    """The nodes along one axis. Arrays hold them along `axis`, after an index for the component."""
 
-    def __init__(self, axis: int, cells: int, ends: tuple[End, End], reached: range) -> None:
-        """The inverse gives the nodes in `reached`, which may lie beyond the ends."""
-        self.axis, self.cells, self.ends, self.reached = axis, cells, ends, reached
-        self.sources = range(cells + (ends[0] != "periodic"))
+    def __init__(self, axis: int, nodes: int, ends: tuple[End, End], guards: int) -> None:
+        """The first and the last node lie on the walls. The inverse also gives `guards` nodes beyond each."""
+        self.axis, self.sources, self.reached = axis, range(nodes), range(-guards, nodes + guards)
+        cells = nodes - (ends[0] != "periodic")
         self.is_open = "open" in ends
         mirrors = [(node, end) for node, end in zip((0, cells), ends, strict=True) if end in _PART]
         self._origin = mirrors[0][0] if mirrors else 0
         self._parts = [_PART[mirrors[0][1]]] if mirrors else ["real", "imag"]
         is_mixed = len({end for _, end in mirrors}) == 2
         self.images = 4 if is_mixed else 2 if mirrors else 1
-        self.period = self.images * (2 * _smooth_length(len(reached)) if self.is_open else cells)
+        self.period = self.images * (2 * _smooth_length(nodes + guards) if self.is_open else cells)
         self.frequencies = np.arange(self.period // 2 + 1)
         self.present = slice(1, None, 2) if is_mixed else slice(None)  # a quarter wave has odd harmonics only
         self._count = self.frequencies[self.present].size
         self.coefficients = range(self._count * len(self._parts))
         # A node on a mirror is its own image.
         self._halved = [self._along(self._place(node)) for node, end in mirrors if end == "insulating"]
-        self._source_pieces, self._reached_pieces = self._pieces(self.sources), self._pieces(reached)
+        self._source_pieces, self._reached_pieces = self._pieces(self.sources), self._pieces(self.reached)
 
     def frequencies_of(self, coefficients: range) -> NDArray[np.int64]:
         return np.tile(self.frequencies[self.present], len(self._parts))[coefficients]
@@ -72,7 +72,7 @@ class Line:
         return device.shaped_zeros(tuple(shape), dtype)
 
     def _spectrum(self, device: Device, values: DeviceArray) -> DeviceArray:
-        if self.period == len(self.sources) and self.images == 1 and values.dtype == np.float64:
+        if self.period == len(self.sources) and values.dtype == np.float64:
             return np.fft.rfft(values, axis=1 + self.axis)
         padded = self._zeros(device, values, self.period, np.float64)
         for piece, place in self._source_pieces:

@@ -1,1 +1,1 @@
-"""Electrostatic particle-in-cell."""
+"""Particle-in-cell with the field of Poisson's equation."""
