@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from motes.deck.base import MODEL
 from motes.deck.document import Entry, from_python
+from motes.deck.electrostatic import ElectrostaticDeck
 from motes.deck.errors import InputError, Problem, closest
 from motes.deck.gravity import GravityDeck
 from motes.deck.gyrokinetic import GyrokineticDeck
@@ -22,6 +23,7 @@ from motes.deck.yaml_text import read_yaml
 AnyDeck: TypeAlias = Deck | GravityDeck | GyrokineticDeck
 SCHEMAS: dict[str, type[AnyDeck]] = {
     "electromagnetic": ElectromagneticDeck,
+    "electrostatic": ElectrostaticDeck,
     "gravity": GravityDeck,
     "gyrokinetic": GyrokineticDeck,
 }

@@ -43,16 +43,26 @@ def lines_of(grid: Grid, guards: int, ends: Ends | None = None) -> list[Line]:
     return [Line(axis, grid.cells[axis], pair, guards) for axis, pair in enumerate(ends or ends_of(grid))]
 
 
-def node_volumes(domain: Domain) -> Array:
-    """In cells, for the nodes that this rank owns, and 0 for its guards. Only half lies within a mirror."""
+def _own_between(domain: Domain, walls: Box, halved: Sequence[Sequence[bool]]) -> Array:
+    """1 for the own nodes from `walls.lower` to `walls.upper`, but a half on some of those two."""
     factors = []
-    for axis, images in enumerate(domain.grid.images):
+    for axis, ends in enumerate(zip(walls.lower, walls.upper, strict=True)):
         nodes = np.arange(domain.padded.lower[axis], domain.padded.upper[axis])
-        factor = ((domain.box.lower[axis] <= nodes) & (nodes < domain.box.upper[axis])).astype(float)
-        for image, wall in zip(images, (0, domain.grid.cells[axis] - 1), strict=True):
-            factor[nodes == wall] /= 1 + abs(image)
-        factors.append(factor)
-    return np.prod(np.broadcast_arrays(*np.ix_(*factors)), axis=0)[None]
+        first, stop = max(domain.box.lower[axis], ends[0]), min(domain.box.upper[axis], ends[1] + 1)
+        factors.append(((first <= nodes) & (nodes < stop)) / (1 + np.isin(nodes, np.compress(halved[axis], ends))))
+    return np.asarray(np.prod(np.broadcast_arrays(*np.ix_(*factors)), axis=0)[None])
+
+
+def node_volumes(domain: Domain) -> Array:
+    """On the host, in cells, and 0 in the guards. A node on a mirror stands for half a cell."""
+    grid = domain.grid
+    return _own_between(domain, grid.box.grown(0, -1), [[bool(each) for each in pair] for pair in grid.images])
+
+
+def share_in_box(domain: Domain) -> Array:
+    """The same for the share of a node's volume that lies between the walls."""
+    grid = domain.grid
+    return _own_between(domain, grid.interior, [[end == "open" for end in pair] for pair in ends_of(grid)])
 
 
 def _box(ranges: Sequence[range]) -> Box:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from motes.deck.load import AnyDeck
     from motes.solver.model import Plan
 
-_HISTORY_ROW_BYTES = {"electromagnetic": 200, "gravity": 800, "gyrokinetic": 400}
+_HISTORY_ROW_BYTES = {"electromagnetic": 200, "electrostatic": 200, "gravity": 800, "gyrokinetic": 400}
 _SOME_STEPS = 1000
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from motes.solver.electromagnetic.initial import start_fields
 from motes.solver.plasma.health import check_particles
 from motes.solver.plasma.model import PlasmaModel
 
@@ -33,3 +34,6 @@ class Electromagnetic(PlasmaModel):
             fields.share_electric.finish()
         with stage("fields"):
             fields.advance_magnetic_half()  # to n + 1
+
+    def _start_fields(self) -> list[str]:
+        return start_fields(self.plasma)

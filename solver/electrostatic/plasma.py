@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from scipy import constants as si
 
+from motes.comm.transfer import Transfer
 from motes.deck.schema import Deck
 from motes.mesh.domain import Domain
 from motes.mesh.grid import Grid
@@ -36,6 +37,10 @@ class ElectrostaticPlasma(Plasma):
         """A particle that one wall reflects must not pass the other."""
         gaps = (cells for cells, wraps in zip(grid.interior.shape, grid.periodic, strict=True) if not wraps)
         return min([longest_reach(grid.dimensions), *gaps])
+
+    @property
+    def halos(self) -> tuple[Transfer, ...]:
+        return (self._add_charge_halo,)
 
     def _bind_step(self, species: Sequence[Species]) -> None:
         magnetised = any(number >= 3 for number, _, _ in field_formulas(self.deck.fields.external, ""))

@@ -60,7 +60,7 @@ def rebalanced(old: Plasma) -> Plasma:
     boxes = better_boxes(domain.ranks, domain.grid.box, domain.boxes, counts, settings)
     if boxes is None:
         return old
-    new = Plasma(old.deck, domain.with_boxes(boxes), old.units)
+    new = type(old)(old.deck, domain.with_boxes(boxes), old.units)
     for source, target in zip(old.lasting_meshes, new.lasting_meshes, strict=True):
         domain.transfer(source, new.domain, target)()
     new.ledger.restore(old.ledger.state())

@@ -25,6 +25,11 @@ def check_particles(plasma: Plasma, broken_tiles: Mapping[int, int]) -> None:
     for number, tile in broken_tiles.items():
         plasma.felt.check()
         name, place = list(plasma.species)[number], _near(plasma, plasma.tiling.bounds(slice(tile, tile + 1)))
+        if (reach := plasma.tiling.reach) > 1:
+            raise SimulationError(
+                f"a particle of species {name} near {place} would cross {reach} cells or more in one step, "
+                "which is too far to follow. Lower time.dt; if that does not help, the run is unstable."
+            )
         raise SimulationError(f"a momentum of species {name} is not finite near {place}. {_ADVICE}")
 
 

@@ -40,8 +40,8 @@ class EnergyWatch:
 def history(plasma: Plasma, step: int) -> dict[str, float]:
     domain, fields, units, names = plasma.domain, plasma.fields, plasma.units, list(plasma.species)
     squares = [
-        domain.sum_of_squares(fields.electric, STAGGERED[:3]),
-        domain.sum_of_squares(fields.magnetic, STAGGERED[3:]),
+        plasma.electric_energy(),
+        domain.sum_of_squares(fields.magnetic, STAGGERED[3:]) * units.field_energy,
     ]
     moments = plasma.measure(step)
     if not math.isfinite(sum(squares) + sum(moments.kinetic)):
@@ -58,8 +58,8 @@ def history(plasma: Plasma, step: int) -> dict[str, float]:
         for name, total in zip(names, totals, strict=False)
     }
     energies = {
-        "electric_energy": electric * units.field_energy,
-        "magnetic_energy": magnetic * units.field_energy,
+        "electric_energy": electric,
+        "magnetic_energy": magnetic,
         "kinetic_energy": sum(kinetic.values(), 0.0),
     }
     return {

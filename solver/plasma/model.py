@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class PlasmaModel(ABC):
     """Between steps, positions and fields are at step n, and momenta and J at n - 1/2."""
 
     plasma: Plasma  # from `start` or `restore` on
+    plasma_type: ClassVar[type[Plasma]] = Plasma
 
     def __init__(self, deck: Deck, domain: Domain, units: Units, stages: Stages) -> None:
         """`domain` has boxes of equal size."""
@@ -47,11 +48,15 @@ class PlasmaModel(ABC):
             self._rebalances += self.plasma is not before
 
     @abstractmethod
+    def _start_fields(self) -> list[str]:
+        """Once the particles and the background are there. Returns warnings."""
+
+    @abstractmethod
     def _leapfrog(self, step: int) -> None: ...
 
     def start(self) -> None:
-        self.plasma = Plasma(self._deck, balance.for_loading(self._deck, self._even_domain), self._units)
-        self.warnings = initial.start(self.plasma)
+        self.plasma = self.plasma_type(self._deck, balance.for_loading(self._deck, self._even_domain), self._units)
+        self.warnings = initial.start(self.plasma, self._start_fields)
 
     def restore(self, checkpoint: Checkpoint) -> None:
         """On the same ranks, in the boxes that the run had, so that it goes on exactly as it would have."""
@@ -61,7 +66,7 @@ class PlasmaModel(ABC):
         domain = (
             domain.with_boxes(boxes) if same_ranks else balance.for_restoring(self._deck, domain, checkpoint)
         )
-        self.plasma, self._rebalances = Plasma(self._deck, domain, self._units), saved["rebalances"]
+        self.plasma, self._rebalances = self.plasma_type(self._deck, domain, self._units), saved["rebalances"]
         self._energy.first, self.time = saved["first_energy"], checkpoint.step * self.last_dt
         self.plasma.ledger.restore(saved.get("ledger", {}))
         restart.restore(self.plasma, checkpoint)
@@ -72,7 +77,7 @@ class PlasmaModel(ABC):
         plasma = self.plasma
         facts = [("particle kernel", plasma.kernels.description)]
         if plasma.domain.ranks.size > 1:
-            halos = (plasma.sum_current, plasma.fields.share_electric)
+            halos = plasma.halos
             transports = plasma.domain.transports.describe(
                 halos=[each for halo in halos for each in halo.sends(overlapped=True)],
                 particles=plasma.migration.mail.sends,

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from motes.deck.schema import Deck
 from motes.mesh.domain import Array, Domain
+from motes.comm.transfer import Transfer
+from motes.mesh.grid import Grid
+from motes.mesh.images import ON_NODES, folder
 from motes.mesh.smoothing import binomial_filter
-from motes.mesh.yee import YeeFields
+from motes.mesh.yee import STAGGERED, YeeFields
 from motes.particles.census import Census
 from motes.particles.kernels import choose_kernels
 from motes.particles.migration import Migration
@@ -38,7 +43,7 @@ class Plasma:
         self.charge = domain.zeros(1)
         self._scratch = domain.zeros(1)
 
-        self.tiling = Tiling(domain)
+        self.tiling = Tiling(domain, self.reach_on(domain.grid))
         self.census = Census(self.tiling, len(deck.species))
         self.migration = Migration(self.census)
         self.species = {
@@ -49,7 +54,7 @@ class Plasma:
         }
         numerics = deck.numerics
         scheme = Scheme(numerics.shape, PUSHERS.index(numerics.pusher))
-        motion = Motion.of(units.courant, domain.real)
+        motion = Motion.of(units.courant, domain.real, self.tiling.reach)
         self.kernels = choose_kernels(numerics.kernel, self.tiling, scheme, motion, self.felt.values)
 
         self.sum_current = domain.halo_add(self.fields.current)
@@ -58,7 +63,25 @@ class Plasma:
         )
         self._tile_energy = domain.device.zeros(self.tiling.total, np.float64)
         self._sum_scratch = domain.halo_add(self._scratch)
-        self._filter_charge = binomial_filter(domain, self.charge, self._scratch, numerics.filter_passes)
+        self.filter_charge = binomial_filter(domain, self.charge, self._scratch, numerics.filter_passes)
+
+    @staticmethod
+    def reach_on(grid: Grid) -> int:
+        """In a step, a particle moves less than so many cells."""
+        return 1
+
+    @cached_property
+    def _add_charge_halo(self) -> Transfer:
+        return self.domain.halo_add(self.charge)
+
+    @cached_property
+    def _fold_charge(self) -> Callable[[], None]:
+        return folder(self.domain, self.charge, ON_NODES)
+
+    @property
+    def halos(self) -> tuple[Transfer, ...]:
+        """Those of a step."""
+        return self.sum_current, self.fields.share_electric
 
     @property
     def lasting_meshes(self) -> tuple[Array, ...]:
@@ -68,8 +91,25 @@ class Plasma:
     def bind_particles(self) -> None:
         """Once they are there, since the fastest way through them depends on how many they are."""
         species = list(self.species.values())
-        self.advance_particles = self.kernels.advancer(species, self.fields.current)
+        self._bind_step(species)
         self._measures = [self.kernels.measurer(each, self._scratch, self._tile_energy) for each in species]
+
+    def _bind_step(self, species: Sequence[Species]) -> None:
+        self.advance_particles = self.kernels.advancer(species, self.fields.current)
+
+    def sum_charge(self) -> None:
+        """Bring what was deposited in `charge` to the nodes' owners."""
+        self._fold_charge()
+        self._add_charge_halo()
+
+    def complete_charge(self) -> None:
+        """From the particles' charge to the one that Gauss's law sees."""
+        self.filter_charge()
+        self.charge += self.background
+
+    def electric_energy(self) -> float:
+        """This rank's share, in SI."""
+        return self.domain.sum_of_squares(self.fields.electric, STAGGERED[:3]) * self.units.field_energy
 
     def measure(self, step: int) -> Moments:
         """Also leaves in `charge` the density that Gauss's law sees: filtered, and with the background."""
@@ -84,6 +124,5 @@ class Plasma:
             kinetic.append(float(self._tile_energy.sum()))
             largest = max(largest, self.domain.largest(self._scratch))
             self.charge += self._scratch
-        self._filter_charge()
-        self.charge += self.background
+        self.complete_charge()
         return Moments(kinetic, largest)

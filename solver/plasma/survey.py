@@ -11,6 +11,7 @@ from scipy import constants as si
 from motes.comm.boxes import Boxes
 from motes.deck.schema import Deck
 from motes.mesh.grid import Grid
+from motes.mesh.poisson import is_closed
 from motes.solver.plasma.profiles import SpeciesProfiles, field_formulas, require_finite
 from motes.solver.plasma.resolution import unresolved_fields
 from motes.solver.plasma.units import Units
@@ -33,6 +34,10 @@ def _sample(grid: Grid) -> NDArray[np.int64]:
         return np.array(first + np.indices(box.shape).reshape(grid.dimensions, -1))
     fractions = (0.5 + np.outer(_STEPS[: grid.dimensions], np.arange(_SAMPLES))) % 1
     return np.array(first + fractions * np.array(box.shape)[:, None], np.int64)
+
+
+def closed_box(deck: Deck) -> str:
+    return "a periodic box" if all(deck.grid.periodic) else "a box with no conducting or open wall"
 
 
 class Survey:
@@ -71,10 +76,10 @@ class Survey:
             if (warm := (temperature > 0) & (strength > 0)).any():
                 debye = min(debye, float((strength[warm] / temperature[warm]).max() ** -0.5))
             net, gross = net + species.charge * density.sum(), gross + abs(species.charge) * density.sum()
-        if deck.background == "none" and abs(net) > _NET_CHARGE_REFUSED * gross:
+        if deck.background == "none" and is_closed(self._grid) and abs(net) > _NET_CHARGE_REFUSED * gross:
             raise deck.error(
                 "background",
-                f"the species leave {abs(net) / gross:.1%} of their charge uncancelled, and a periodic box "
+                f"the species leave {abs(net) / gross:.1%} of their charge uncancelled, and {closed_box(deck)} "
                 "has no field for a net charge. Set background to uniform or matching, or add a species",
             )
         return math.sqrt(squared.max()), debye, gyro

@@ -28,6 +28,11 @@ class Units:
         return float(self.electric / si.c)
 
     @property
+    def potential(self) -> float:
+        """That of a field of one over the distance that light goes in a step."""
+        return float(si.m_e * si.c**2 / si.e)
+
+    @property
     def density(self) -> float:
         """That of electrons whose plasma frequency is 1 / dt. A weight is a density in this unit."""
         return float(si.epsilon_0 * si.m_e / (si.e * self.dt) ** 2)
