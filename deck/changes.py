@@ -68,6 +68,7 @@ def _species_physics(species: Species) -> dict[str, object]:
     values = {
         name: value for name, value in species if name not in ("particle", "given_charge", "given_mass")
     }
+    values["inject"] = species.inject and dict(species.inject)
     even = species.lattice is None or len(set(species.lattice)) == 1
     per_cell = species.per_cell_count if even else species.lattice
     return {"charge": species.charge, "mass": species.mass, **values, "per_cell": per_cell}

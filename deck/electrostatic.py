@@ -15,7 +15,9 @@ _MESHES = ("E", "rho", "phi")
 
 
 class ElectrostaticSnapshots(Snapshots):
-    fields: Annotated[tuple[str, ...], Selection(Choice(_MESHES))] = key("The fields to write.", list(_MESHES))
+    fields: Annotated[tuple[str, ...], Selection(Choice(_MESHES))] = key(
+        "The fields to write.", list(_MESHES)
+    )
 
 
 class ElectrostaticOutput(Output):

@@ -121,7 +121,7 @@ class Temperature(Profile):
         raise Problem(f"wrong dimension: expected {expected}, but {quote(text)} is {term.dimension}")
 
     def describe(self) -> str:
-        return "an energy (eV) or a temperature (K) that may vary in space"
+        return "an energy (eV) or a temperature (K) that may vary in space" + " and time" * self.in_time
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,20 @@ from typing import Annotated
 from pydantic import PrivateAttr
 from scipy import constants as si
 
-from motes.deck.dimensions import CHARGE, MASS, NUMBER_DENSITY, VELOCITY
+from motes.deck.dimensions import CHARGE, CURRENT, LENGTH, MASS, NUMBER, NUMBER_DENSITY, VELOCITY
+from motes.deck.document import Tree
 from motes.deck.errors import Problem
 from motes.deck.expression import Expression
 from motes.deck.kinds import Choice, Profile, Quantity, Temperature, Whole
 from motes.deck.lists import Components, PerAxis
 from motes.deck.scope import Scope
 from motes.deck.section import OneOf, Section, key
+from motes.deck.walls import WALL_NAMES
 
 Vector = tuple[Expression, Expression, Expression]
 
 MAX_PER_CELL = 2**31 - 1
+_PER_STEP = 1e-4, 1e6
 
 # Charge and mass.
 PARTICLES: dict[str, tuple[float, float]] = {
@@ -32,6 +35,28 @@ PARTICLES: dict[str, tuple[float, float]] = {
 }
 
 
+class Injection(Section):
+    wall: Annotated[str, Choice(WALL_NAMES)] = key("The wall that they come through.", required=True)
+    current_density: Annotated[Expression, Profile(CURRENT / LENGTH**2, "not negative", in_time=True)] = key(
+        "The magnitude of the current that enters, per area of the wall.", required=True
+    )
+    temperature: Annotated[Vector | None, Components(Temperature(in_time=True), single="repeated")] = key(
+        "That of the plasma behind the wall. By default, the species' own."
+    )
+    drift: Annotated[Vector | None, Components(Profile(VELOCITY, in_time=True))] = key(
+        "The velocity of that plasma, which must not point out of the box. By default, the species' own."
+    )
+    per_step: Annotated[float, Quantity(NUMBER, "positive")] = key(
+        "Macroparticles in each step through each cell of the wall. It may be a fraction.", required=True
+    )
+
+    def check(self, scope: Scope) -> None:
+        if not _PER_STEP[0] <= self.per_step <= _PER_STEP[1]:
+            raise Problem(
+                f"must be from {_PER_STEP[0]:g} to {_PER_STEP[1]:g}, not {self.per_step:g}", "per_step"
+            )
+
+
 class Species(Section):
     alternatives = (OneOf("particle", ("charge", "mass"), required=True),)
 
@@ -43,7 +68,8 @@ class Species(Section):
         "The mass of one physical particle, such as `100 * m_e`. A bare number is in kilograms.", name="mass"
     )
     density: Annotated[Expression, Profile(NUMBER_DENSITY, "not negative")] = key(
-        "Physical particles per volume, in the lab frame.", required=True
+        "Physical particles per volume, in the lab frame. With `inject`, this and `per_cell` may be left out.",
+        required=True,
     )
     temperature: Annotated[Vector, Components(Temperature(), single="repeated")] = key(
         "The temperature in the frame that moves with the drift.", "0"
@@ -58,7 +84,14 @@ class Species(Section):
     loading: Annotated[str, Choice(("random", "quiet", "regular"))] = key(
         "How particles are placed: at random, by a low-discrepancy sequence, or on a lattice.", "random"
     )
+    inject: Injection | None = key("Particles that [enter through a wall](walls.md#injection).")
     _dimensions: int = PrivateAttr()
+
+    @classmethod
+    def fill(cls, written: dict[str, Tree]) -> dict[str, Tree]:
+        if written.get("inject") is not None and written.get("density") is written.get("per_cell") is None:
+            written = written | {"density": "0", "per_cell": "0"}
+        return super().fill(written)
 
     @property
     def charge(self) -> float:
@@ -86,6 +119,8 @@ class Species(Section):
         speed = math.hypot(*(component.constant or 0.0 for component in self.drift))
         if speed >= si.c:
             raise Problem(f"must be below the speed of light, but is {speed / si.c:.6g} c", "drift")
+        if self.inject and not self.charge:
+            raise Problem("a species without charge has no current density to be injected at", "inject")
         if self.per_cell_count > MAX_PER_CELL:
             raise Problem(f"must be at most {MAX_PER_CELL} in all, but is {self.per_cell_count}", "per_cell")
         if self.lattice and math.prod(self.lattice) != self.per_cell_count:

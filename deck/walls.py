@@ -1,6 +1,6 @@
 """The walls of the box: `grid.boundaries`."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -150,7 +150,15 @@ def solid_walls(walls: Walls) -> Iterator[tuple[int, Wall]]:
     return ((number, wall) for number, wall in numbered if wall.kind != "periodic")
 
 
-def check_walls(walls: Walls, model: str, species: Collection[str]) -> None:
+def check_walls(walls: Walls, model: str, species: Mapping[str, str | None]) -> None:
+    """`species` gives the wall that each is injected through, if any."""
+    solid = [WALL_NAMES[number] for number, _ in solid_walls(walls)]
+    for name, inlet in species.items():
+        if inlet and inlet not in solid:
+            advice = f"choose {either(solid)}" if solid else "set grid.boundaries"
+            raise Problem(
+                f"the box has no wall {inlet} to inject through; {advice}", "species", name, "inject", "wall"
+            )
     for number, wall in solid_walls(walls):
         if fault := next(_faults(wall, model, species), None):
             raise Problem(f"the wall {WALL_NAMES[number]} {fault}", "grid", "boundaries")

@@ -26,7 +26,6 @@ class Plane(NamedTuple):
     nodes: Lattice
     outward: int  # the step to the next node beyond
     beyond: int  # layers of nodes
-    within: int
 
 
 class _Mirror(NamedTuple):
@@ -39,15 +38,16 @@ class _Mirror(NamedTuple):
     beyond: int
 
 
-def planes(domain: Domain) -> Iterator[Plane]:
+def planes(domain: Domain, *, ends: bool = False) -> Iterator[Plane]:
+    """With `ends`, also the last nodes of the margins, whose image is 0."""
     grid, padded = domain.grid, domain.padded
     for axis, images in enumerate(grid.images):
-        for side, node in enumerate((grid.interior.lower[axis], grid.interior.upper[axis])):
+        for side, node in enumerate(() if grid.periodic[axis] else (0, grid.cells[axis] - 1)):
             layers = node - padded.lower[axis], padded.upper[axis] - 1 - node
-            if images[side] and min(layers) >= 0:
+            if (images[side] or ends) and min(layers) >= 0:
                 nodes = domain.lattice(padded.cut(axis, node, node + 1))
                 outward = (2 * side - 1) * domain.layout.strides[axis]
-                yield Plane(axis, side, images[side], nodes, outward, layers[side], layers[1 - side])
+                yield Plane(axis, side, images[side], nodes, outward, layers[side])
 
 
 @helper

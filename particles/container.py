@@ -41,7 +41,8 @@ class Particles:
     def __init__(self, tiling: Tiling, counts: TileCounts) -> None:
         self.tiling, self._room = tiling, counts.room
         self.device, real = tiling.domain.device, tiling.domain.real
-        self.slots = 0
+        self.slots, self.leaving = 0, counts.leaving
+        self._spare: DeviceArray | int = 0
         self.columns = Columns(
             tuple(self.device.growing(real) for _ in range(OFFSET + tiling.dimensions)),
             self.device.growing(CELL_TYPE),
@@ -59,10 +60,18 @@ class Particles:
         """Let each tile hold so many. Particles keep their order, so results never depend on the room."""
         if (counts > self._room).any():
             self._room[...] = room_for(counts)
-            new_start = self.device.zeros(self.tiling.total + 1, np.int64)
-            np.cumsum(self._room, out=new_start[1:])
-            old_slots, self.slots = self.slots, int(new_start[-1])
-            respace(self.device, self.columns, new_start, old_slots, self.slots)
+            self._respace()
+
+    def keep_spare(self, counts: DeviceArray) -> None:
+        """Let each tile have so many slots beyond its room, for particles that are made in a step."""
+        self._spare = (counts + ALIGNMENT - 1) // ALIGNMENT * ALIGNMENT
+        self._respace()
+
+    def _respace(self) -> None:
+        new_start = self.device.zeros(self.tiling.total + 1, np.int64)
+        np.cumsum(self._room + self._spare, out=new_start[1:])
+        old_slots, self.slots = self.slots, int(new_start[-1])
+        respace(self.device, self.columns, new_start, old_slots, self.slots)
 
     def give_up(self, tiles: int) -> None:
         """Let the system have the memory of the first tiles, which will not be used again."""

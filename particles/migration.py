@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 import numpy as np
 
+from motes.backend.device import Launch
 from motes.backend.memory import DeviceArray
 from motes.comm.boxes import meetings
 from motes.comm.mail import Mail
@@ -165,6 +166,16 @@ class Migration:
             for batch in (self._leavers, self._arrivals):
                 batch.inserts[number](batch.count)
         self._counts.filled[...] = self._bins.sizes
+
+    def for_routed(self, bind: Callable[[Routed], Launch]) -> Callable[[], None]:
+        """A kernel for every record that the last `trade` has routed."""
+        launches = [(bind(batch.routed), batch) for batch in (self._leavers, self._arrivals)]
+
+        def run() -> None:
+            for launch, batch in launches:
+                launch(batch.count)
+
+        return run
 
     def reserve_inbox(self, count: int) -> None:
         self._arrivals.reserve(count)

@@ -10,9 +10,11 @@ from typing import NamedTuple
 from motes.backend.marks import Flat, helper, kernel
 from motes.backend.search import interval_of
 from motes.backend.vocabulary import atomic_add
-from motes.particles.columns import Columns
+from motes.particles.columns import WEIGHT, Columns
 from motes.particles.parcel import NOWHERE, Records, cell_at, real_at, species_at
 from motes.particles.tiles import Tiles, cell_along, packed_cell
+
+LANDED = -2  # the bin of a particle that a wall of this rank has absorbed, and whose charge is to stay
 
 
 class Bins(NamedTuple):
@@ -39,20 +41,25 @@ class Routed(NamedTuple):
 def collect(
     index: int, columns: Columns, tiles: Tiles, first_record: Flat, species: int, records: Records
 ) -> None:
-    """The particles that were set aside, numbered tile by tile from `first_record`."""
+    """The particles that were set aside, numbered tile by tile from `first_record`.
+
+    Walls mark theirs by the weight: none for one to drop, and negative for one that is to land.
+    """
     if not first_record[0] <= index < first_record[tiles.total]:
         return
     tile = interval_of(index, first_record, tiles.total)
     slot = columns.start[tile] + columns.filled[tile] + index - first_record[tile]
     records.words[index * records.size] = columns.id[slot]
-    records.integers[species_at(records, index)] = species
+    records.integers[species_at(records, index)] = LANDED if columns.reals[WEIGHT][slot] < 0.0 else species
     for number in range(len(columns.reals)):
         records.reals[real_at(records, index) + number] = columns.reals[number][slot]
     for axis in range(len(tiles.origin)):
         cell, period = tiles.lower[axis] + tiles.origin[axis][tile], tiles.period[axis]
         cell += cell_along(columns.cell[slot], axis, len(tiles.origin))
-        wrapped = cell if 0 <= cell < period else cell % period
+        wrapped = cell if 0 <= cell < period or period == 0 else cell % period
         records.integers[cell_at(records, index) + axis] = wrapped
+    if columns.reals[WEIGHT][slot] == 0.0:
+        records.integers[cell_at(records, index)] = NOWHERE
 
 
 @helper
@@ -63,7 +70,7 @@ def _bin_of(records: Records, index: int, tiles: Tiles, bins: Bins) -> int:
         inside &= tiles.lower[axis] <= cells[at + axis] < tiles.upper[axis]
         tile += ((cells[at + axis] - tiles.lower[axis]) >> tiles.log_shape[axis]) * tiles.strides[axis]
     if inside:
-        return int(tile)
+        return LANDED if cells[species_at(records, index)] == LANDED else int(tile)
     for neighbour in range(bins.neighbours):
         inside = True
         for axis in range(len(tiles.origin)):
@@ -80,7 +87,7 @@ def route(index: int, routed: Routed, tiles: Tiles, bins: Bins) -> None:
     routed.bin[index] = found = _bin_of(routed.records, index, tiles, bins)
     if found >= bins.tiles:
         routed.place[index] = atomic_add(bins.message_sizes, found - bins.tiles, 1)
-    elif found != NOWHERE:
+    elif found >= 0:
         routed.place[index] = place = atomic_add(bins.sizes, found, 1)
         if place >= bins.room[found]:
             atomic_add(bins.crowded, 0, 1)

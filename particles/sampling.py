@@ -33,10 +33,21 @@ def _mixed(bits: Number) -> Number:
 
 
 @helper
+def _bits(key: int, counter: int) -> Number:
+    """The counter is mixed before the key joins it, so streams are not shifts of each other."""
+    return _mixed(_mixed(np.uint64(counter) * _GOLDEN) + np.uint64(key))
+
+
+@helper
 def uniform(key: int, counter: int) -> Number:
-    """Never 0 or 1. The counter is mixed before the key joins it, so streams are not shifts of each other."""
-    bits = _mixed(_mixed(np.uint64(counter) * _GOLDEN) + np.uint64(key))
-    return (np.float64(np.int64(bits >> _SHIFTS[3])) + 0.5) * 2.0**-52
+    """Never 0 or 1."""
+    return (np.float64(np.int64(_bits(key, counter) >> _SHIFTS[3])) + 0.5) * 2.0**-52
+
+
+@helper
+def branch(key: int, counter: int) -> Number:
+    """The key of a stream of its own, for each counter."""
+    return np.int64(_bits(key, counter) >> np.uint64(1))
 
 
 @helper

@@ -195,7 +195,7 @@ def deposit_current(
 
 
 @helper
-def _move(columns: Columns, particle: Particle, velocity: Vector, motion: Motion) -> None:
+def move(columns: Columns, particle: Particle, velocity: Vector, motion: Motion) -> None:
     cell = particle.cell
     for axis in range(particle.dimensions):
         end = moved(particle.offsets[axis], velocity[axis] * motion.courant[axis], motion.longest)
@@ -205,7 +205,7 @@ def _move(columns: Columns, particle: Particle, velocity: Vector, motion: Motion
 
 
 @helper
-def _note_broken(charges: Charges, tile: int) -> None:
+def note_broken(charges: Charges, tile: int) -> None:
     if atomic_add(charges.broken, 0, 1) == 0:
         charges.broken[1] = tile
 
@@ -218,9 +218,9 @@ def _push(
     u = accelerate(scheme, charges, particle, fields)
     gamma = lorentz_factor(u)
     if not gamma < LARGEST_GAMMA:
-        _note_broken(charges, tile)
+        note_broken(charges, tile)
     velocity = times(1.0 / gamma, u)
-    _move(charges.columns, particle, velocity, motion)
+    move(charges.columns, particle, velocity, motion)
     return velocity
 
 
@@ -239,12 +239,11 @@ def leap(scheme: Scheme, charges: Charges, tile: int, slot: int, motion: Motion,
     """A step without a current, whose length the speed of light does not bound."""
     velocity = _push(scheme, charges, tile, particle_in(charges.columns, slot), motion, fields)
     if not is_in_reach(velocity, motion.courant, motion.longest):
-        _note_broken(charges, tile)
+        note_broken(charges, tile)
 
 
 @helper
-def deposit_charge(order: int, charges: Charges, slot: int, density: View) -> None:
-    particle, weight = particle_in(charges.columns, slot), charges.columns.reals[WEIGHT][slot]
+def spread(order: int, charge: Number, particle: Particle, density: View) -> None:
     x_step, x_nodes, x_weights = _shape(order, particle, 0, density, 0)
     y_step, y_nodes, y_weights = _shape(order, particle, 1, density, 0)
     z_step, z_nodes, z_weights = _shape(order, particle, 2, density, 0)
@@ -255,12 +254,18 @@ def deposit_charge(order: int, charges: Charges, slot: int, density: View) -> No
     for i in range(x_nodes):
         ys = y_weights
         for j in range(y_nodes):
-            share, zs = charges.charge * weight * x_weights[0] * ys[0], z_weights
+            share, zs = charge * x_weights[0] * ys[0], z_weights
             for k in range(z_nodes):
                 atomic_add(density.values, at + i * x_stride + j * y_stride + k * z_stride, share * zs[0])
                 zs = _next(zs)
             ys = _next(ys)
         x_weights = _next(x_weights)
+
+
+@helper
+def deposit_charge(order: int, charges: Charges, slot: int, density: View) -> None:
+    charge = charges.charge * charges.columns.reals[WEIGHT][slot]
+    spread(order, charge, particle_in(charges.columns, slot), density)
 
 
 @helper

@@ -21,7 +21,7 @@ _LEAVERS, _CLAIMED = 0, 1  # counters in shared memory
 
 @helper
 def _stays(slot: int, tile: int, columns: Columns, tiles: Tiles) -> bool:
-    return is_within(columns.cell[slot], tiles.last_cell[tile], len(tiles.origin))
+    return is_within(columns.cell[slot], tiles.first_cell[tile], tiles.last_cell[tile], len(tiles.origin))
 
 
 @kernel(grain=64, cpu_only=True)

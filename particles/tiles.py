@@ -46,13 +46,12 @@ def packed_cell(cell: Number, axis: int, dimensions: int) -> Number:
 
 
 @helper
-def is_within(packed: int, last_cell: int, dimensions: int) -> bool:
-    """Whether a packed cell lies between a tile's first and `last_cell`, along every axis."""
-    first = tops = 0
+def is_within(packed: int, first: int, last: int, dimensions: int) -> bool:
+    """Whether a packed cell lies between two others, along every axis."""
+    tops = 0
     for axis in range(dimensions):
-        first += packed_cell(0, axis, dimensions)
         tops += cell_step(1 << (_CELL_BITS // dimensions - 1), axis, dimensions)
-    return (((packed | tops) - first) & ((last_cell | tops) - packed) & tops) == tops
+    return (((packed | tops) - first) & ((last | tops) - packed) & tops) == tops
 
 
 class Tiles(NamedTuple):
@@ -61,7 +60,8 @@ class Tiles(NamedTuple):
     total: int
     origin: tuple[Flat, ...]  # the first cell, counted in the rank's box
     extent: tuple[Flat, ...]
-    last_cell: Flat  # packed
+    first_cell: Flat  # packed, of those that lie between the walls
+    last_cell: Flat
     log_shape: Index
     strides: Index  # of the tiles' numbers
     lower: Index  # of the rank's box
@@ -99,14 +99,13 @@ class Tiling:
         # Indexed [axis, tile].
         self.origin = np.indices(counts).reshape(self.dimensions, -1) * size
         self.extent = np.minimum(size, np.array(box.shape)[:, None] - self.origin)
-        upload = domain.device.upload
+        upload, (first, stop) = domain.device.upload, self._parts_in(domain.grid.interior)
         self.tiles = Tiles(
             self.total,
             tuple(map(upload, self.origin.astype(np.int32))),
             tuple(map(upload, self.extent.astype(np.int32))),
-            upload(
-                sum(packed_cell(last, axis, self.dimensions) for axis, last in enumerate(self.extent - 1))
-            ),
+            upload(self._packed(first)),
+            upload(self._packed(stop - 1)),
             tuple(size.bit_length() - 1 for size in self.shape),
             tuple(math.prod(counts[axis + 1 :]) for axis in range(self.dimensions)),
             box.lower,
@@ -119,13 +118,23 @@ class Tiling:
         lower, upper = self.origin[:, tiles].min(axis=1), (self.origin + self.extent)[:, tiles].max(axis=1)
         return Box(tuple(lower.tolist()), tuple(upper.tolist())).shifted(self.domain.box.lower)
 
+    def _packed(self, cells: NDArray[np.int64]) -> Number:
+        return sum(packed_cell(cell, axis, self.dimensions) for axis, cell in enumerate(cells))
+
+    def _parts_in(self, box: Box) -> list[NDArray[np.int64]]:
+        """The corners of each tile's part of a box, counted in the tile."""
+        first = self.origin + np.array(self.domain.box.lower)[:, None]
+        return [(np.array(corner)[:, None] - first).clip(0, self.extent) for corner in (box.lower, box.upper)]
+
     def cells_in(self, box: Box) -> NDArray[np.int64]:
         """How many cells each tile has in a box."""
-        first = self.origin + np.array(self.domain.box.lower)[:, None]
-        lower, upper = (np.array(corner)[:, None] for corner in (box.lower, box.upper))
-        return np.array(
-            (np.minimum(first + self.extent, upper) - np.maximum(first, lower)).clip(0).prod(axis=0)
-        )
+        first, stop = self._parts_in(box)
+        return np.array((stop - first).clip(0).prod(axis=0))
+
+    def place_of(self, cells: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The tiles and the packed cells of some of the rank's cells, which are indexed [axis, cell]."""
+        index, within = np.divmod(cells.T - self.domain.box.lower, self.shape)
+        return index @ self.tiles.strides, self._packed(within.T)
 
     def sum_by_tile(self, values: NDArray[Any]) -> NDArray[Any]:
         """From a value for each cell of the box."""

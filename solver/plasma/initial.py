@@ -7,11 +7,10 @@ from collections.abc import Callable
 import numpy as np
 
 from motes.mesh.poisson import is_closed, node_volumes, share_in_box
-from motes.mesh.yee import stagger
 from motes.particles.loading import load
 from motes.solver.plasma.plasma import Plasma
+from motes.solver.plasma.profiles import SpeciesProfiles
 from motes.solver.plasma.survey import closed_box
-from motes.solver.plasma.profiles import SpeciesProfiles, field_formulas, require_finite
 
 
 def start(plasma: Plasma, start_fields: Callable[[], list[str]]) -> list[str]:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from motes.comm.transfer import Transfer
 from motes.deck.schema import Deck
 from motes.mesh.domain import Array, Domain
-from motes.comm.transfer import Transfer
 from motes.mesh.grid import Grid
 from motes.mesh.images import ON_NODES, folder
 from motes.mesh.smoothing import binomial_filter

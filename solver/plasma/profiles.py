@@ -39,15 +39,26 @@ def require_finite(deck: Deck, key: str, values: Values, points: Points) -> Valu
     return values
 
 
+def not_negative(deck: Deck, key: str, formula: Expression, points: Points) -> Values:
+    values = require_finite(deck, key, formula.evaluate(**points), points)
+    require(deck, key, values >= 0, "must not be negative", values, points)
+    return values
+
+
+def beta_of(deck: Deck, key: str, drift: tuple[Expression, ...], points: Points) -> Values:
+    """The drift over c, indexed [axis, point]."""
+    beta: Values = np.array([each.evaluate(**points) for each in drift]) / si.c
+    speed = np.hypot.reduce(beta)
+    require(deck, key, speed < 1, "as a fraction of the speed of light, must be below 1", speed, points)
+    return beta
+
+
 class SpeciesProfiles:
     def __init__(self, deck: Deck, name: str) -> None:
         self._deck, self._name, self.species = deck, name, deck.species[name]
 
     def _not_negative(self, key: str, formula: Expression, points: Points) -> Values:
-        key = f"species.{self._name}.{key}"
-        values = require_finite(self._deck, key, formula.evaluate(**points), points)
-        require(self._deck, key, values >= 0, "must not be negative", values, points)
-        return values
+        return not_negative(self._deck, f"species.{self._name}.{key}", formula, points)
 
     def density(self, points: Points) -> Values:
         return self._not_negative("density", self.species.density, points)
@@ -59,12 +70,7 @@ class SpeciesProfiles:
         return np.array([values[each] for each in formulas])
 
     def beta(self, points: Points) -> Values:
-        """The drift over c, indexed [axis, point]."""
-        beta: Values = np.array([each.evaluate(**points) for each in self.species.drift]) / si.c
-        speed = np.hypot.reduce(beta)
-        rule = "as a fraction of the speed of light, must be below 1"
-        require(self._deck, f"species.{self._name}.drift", speed < 1, rule, speed, points)
-        return beta
+        return beta_of(self._deck, f"species.{self._name}.drift", self.species.drift, points)
 
     def population(self, units: Units) -> Population:
         species = self.species

@@ -14,6 +14,7 @@ from motes.mesh.grid import Grid
 from motes.mesh.poisson import is_closed
 from motes.solver.plasma.profiles import SpeciesProfiles, field_formulas, require_finite
 from motes.solver.plasma.resolution import unresolved_fields
+from motes.solver.plasma.sources import Source
 from motes.solver.plasma.units import Units
 
 _SAMPLES = 1 << 16
@@ -61,6 +62,9 @@ class Survey:
             self._occupancy[name] = float(occupied.mean())
             self._require_range(f"species.{name}.charge", abs(species.charge) / si.e, least=False)
             self._require_range(f"species.{name}.mass", si.m_e / species.mass, least=False, inverse=True)
+            if species.inject:
+                source = Source(deck, name, self._units)
+                self._require_range(f"{source.key}.current_density", source.largest_weight(self._grid))
             if not occupied.any():
                 continue
             points = {axis: values[occupied] for axis, values in self._points.items()}

@@ -1,0 +1,60 @@
+"""The deck's `inject` sections, as values on the faces of a wall."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import constants as si
+
+from motes.comm.boxes import Box
+from motes.deck.schema import Deck
+from motes.deck.walls import WALL_NAMES
+from motes.mesh.grid import Grid, Points
+from motes.particles.injection import faces_of, fixed_rate
+from motes.solver.plasma.profiles import Values, beta_of, not_negative, require
+from motes.solver.plasma.units import Units
+
+# Above those of loaded particles, also in a moving window, and still exact as floats.
+_FIRST_ID_BESIDE_LOADED = 2**52
+
+
+class Source:
+    def __init__(self, deck: Deck, name: str, units: Units) -> None:
+        self._deck, self._species, self._units = deck, deck.species[name], units
+        inject = self._species.inject
+        assert inject
+        self.key, self._current = f"species.{name}.inject", inject.current_density
+        self.wall, self.per_step = WALL_NAMES.index(inject.wall), fixed_rate(inject.per_step)
+        self.first_id = _FIRST_ID_BESIDE_LOADED * bool(self._species.per_cell_count)
+        self._temperature = inject.temperature or self._species.temperature
+        self._drift = inject.drift or self._species.drift
+        self._keys = {
+            key: f"{self.key if getattr(inject, key) else f'species.{name}'}.{key}"
+            for key in ("temperature", "drift")
+        }
+        formulas = (self._current, *self._temperature, *self._drift)
+        self.variables = frozenset[str]().union(*(each.variables for each in formulas))
+
+    def on(self, grid: Grid, faces: Box, step: int) -> tuple[Values, Values, Values]:
+        """The weight, T / mc² and the drift over c, at the centres of some faces in the middle of a step."""
+        axis, side = divmod(self.wall, 2)
+        centres = grid.points(faces, [side if other == axis else 0.5 for other in range(grid.dimensions)])
+        points: Points = {name: np.broadcast_to(each, faces.shape).ravel() for name, each in centres.items()}
+        points["t"] = np.full(faces.size, (step + 0.5) * self._units.dt)
+        current = not_negative(self._deck, f"{self.key}.current_density", self._current, points)
+        density = current * self._units.dt / (abs(self._species.charge) * grid.spacing[axis] * self.per_step)
+        # Temperature and drift need make sense only where something comes in.
+        fed, theta, beta = current > 0, np.zeros((3, faces.size)), np.zeros((3, faces.size))
+        points = {name: values[fed] for name, values in points.items()}
+        for row, formula in zip(theta, self._temperature, strict=True):
+            row[fed] = not_negative(self._deck, self._keys["temperature"], formula, points)
+        beta[:, fed] = beta_of(self._deck, self._keys["drift"], self._drift, points)
+        normal = beta[axis, fed]
+        rule = f"must not point out of the box: its {'xyz'[axis]} component over c must be 0 or {'less' if side else 'more'}"
+        require(self._deck, self._keys["drift"], normal * (1 - 2 * side) >= 0, rule, normal, points)
+        return density / self._units.density, theta / (self._species.mass * si.c**2), beta
+
+    def largest_weight(self, grid: Grid) -> float:
+        """On a sample of faces and steps, where every formula is checked."""
+        faces, last = faces_of(grid, self.wall), max(self._deck.last_step - 1, 0)
+        steps = np.unique(np.linspace(0, last, 17 if "t" in self.variables else 1).round())
+        return max(float(self.on(grid, faces, int(step))[0].max()) for step in steps)
