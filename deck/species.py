@@ -68,7 +68,7 @@ class Species(Section):
         "The mass of one physical particle, such as `100 * m_e`. A bare number is in kilograms.", name="mass"
     )
     density: Annotated[Expression, Profile(NUMBER_DENSITY, "not negative")] = key(
-        "Physical particles per volume, in the lab frame. With `inject`, this and `per_cell` may be left out.",
+        "Physical particles per volume, in the lab frame. With `inject` it is optional, as is `per_cell`.",
         required=True,
     )
     temperature: Annotated[Vector, Components(Temperature(), single="repeated")] = key(

@@ -15,8 +15,15 @@ class Electromagnetic(PlasmaModel):
             plasma.felt.update(step)
             fields.current.fill(0)
             plasma.advance_particles.border()
-            plasma.sum_current.begin()
-            plasma.advance_particles.interior()
+            if plasma.walls:  # they add to the current in the guards, once all particles have moved
+                plasma.advance_particles.interior()
+                plasma.walls.inject(step)
+                plasma.walls.meet(step)
+                plasma.fold_current()
+                plasma.sum_current.begin()
+            else:
+                plasma.sum_current.begin()
+                plasma.advance_particles.interior()
         with stage("fields"):
             fields.advance_magnetic_half()  # to n + 1/2
         with stage("halos"):
@@ -30,6 +37,7 @@ class Electromagnetic(PlasmaModel):
             check_particles(plasma, migration.trade())
             fields.share_electric.begin()
             migration.settle()
+            plasma.walls.settle()
         with stage("halos"):
             fields.share_electric.finish()
         with stage("fields"):

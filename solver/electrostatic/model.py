@@ -16,19 +16,24 @@ class Electrostatic(PlasmaModel):
     plasma_type = ElectrostaticPlasma
 
     def _leapfrog(self, step: int) -> None:
-        plasma, migration, stage = self.plasma, self.plasma.migration, self._stage
+        plasma, migration, walls, stage = self.plasma, self.plasma.migration, self.plasma.walls, self._stage
         with stage("particles"):  # u to n + 1/2, and x to n + 1
             plasma.felt.update(step)
             plasma.push()
         with stage("migration"):
+            walls.inject(step)
+            walls.meet(step)
             migration.prepare()
             check_particles(plasma, migration.trade())
             migration.settle()
+            walls.settle()
+            walls.remains.book_escape(plasma.potential, last=False)
         with stage("particles"):
             plasma.deposit()
         with stage("fields"):
             plasma.sum_charge()
-            plasma.solve(step + 1, [0.0] * 6)
+            plasma.solve(step + 1, walls.landed)
+            walls.remains.book_escape(plasma.potential, last=True)
 
     def _start_fields(self) -> list[str]:
         self.plasma.find_field(0)

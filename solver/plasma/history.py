@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 
 from scipy import constants as si
 
@@ -23,16 +24,29 @@ class EnergyWatch:
         external = field_formulas(deck.fields.external, "")
         self._conserved = all(component >= 3 for component, _, _ in external)  # B does no work
 
-    def warnings(self, step: int, energy: float) -> list[str]:
-        """At most one in a run."""
+    def review(self, step: int, row: dict[str, float], signs: Mapping[str, int]) -> list[str]:
+        """Adds `energy_error` to the row if energy can come and go. Gives at most one warning in a run."""
+        stored = row["total_energy"]
         if step == 0:
-            self.first = energy
-        if not (self._conserved and self.first and abs(energy / self.first - 1) > _NOTABLE_DRIFT):
+            self.first = stored
+        if self.first is None:
+            return []
+        gains = [sign * row[name] for name, sign in signs.items() if sign]
+        supplied = self.first + sum(gain for gain in gains if gain > 0)
+        error = (stored - self.first - sum(gains)) / supplied if supplied else 0.0
+        if gains:
+            row["energy_error"] = error
+        if not (self._conserved and abs(error) > _NOTABLE_DRIFT):
             return []
         self._conserved = False
+        finding = (
+            f"energy_error should stay near 0, but at step {step} it is {error:.3g}"
+            if gains
+            else f"total_energy should be constant, but at step {step} it is {1 + error:.3g} times what "
+            "it was at the start"
+        )
         return [
-            f"total_energy should be constant, but at step {step} it is {energy / self.first:.3g} times what "
-            "it was at the start. The run is unstable or heats numerically: lower time.cfl, or raise "
+            f"{finding}. The run is unstable or heats numerically: shorten the time step, or raise "
             "grid.cells, per_cell, numerics.shape or numerics.filter_passes."
         ]
 

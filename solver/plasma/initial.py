@@ -49,7 +49,7 @@ def _set_background(plasma: Plasma) -> list[str]:
     domain, background = plasma.domain, plasma.deck.background
     if background == "none" and not is_closed(domain.grid):
         return []
-    largest = float(domain.ranks.max(plasma.measure(0).largest_density))
+    largest = float(domain.ranks.max(plasma.measure_particles(0).largest_density))
     if background == "matching":
         np.negative(plasma.charge, out=plasma.background)
         return []

@@ -98,7 +98,7 @@ class PlasmaModel(ABC):
 
     def history(self, step: int) -> dict[str, float]:
         row = history(self.plasma, step)
-        self.warnings += self._energy.warnings(step, row["total_energy"])
+        self.warnings += self._energy.review(step, row, self.plasma.ledger.signs)
         return row
 
     def snapshot(self, step: int, fields: Sequence[str], species: Sequence[str]) -> Snapshot:

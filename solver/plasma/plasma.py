@@ -24,6 +24,7 @@ from motes.particles.tiles import Tiling
 from motes.solver.ledger import Ledger
 from motes.solver.plasma.external import FeltFields
 from motes.solver.plasma.units import Units
+from motes.solver.plasma.walls import ParticleWalls
 
 
 class Moments(NamedTuple):
@@ -39,7 +40,7 @@ class Plasma:
         self.ledger = Ledger(domain.ranks)
         self.fields = YeeFields(domain, units.courant)
         self.felt = FeltFields(deck, self.fields, units)
-        self.background = domain.zeros(1)  # filtered, as the rest of the charge is
+        self.background = domain.zeros(1)  # not filtered
         self.charge = domain.zeros(1)
         self._scratch = domain.zeros(1)
 
@@ -57,11 +58,15 @@ class Plasma:
         motion = Motion.of(units.courant, domain.real, self.tiling.reach)
         self.kernels = choose_kernels(numerics.kernel, self.tiling, scheme, motion, self.felt.values)
 
+        self.walls = ParticleWalls(self, scheme, motion, conducts=deck.model == "electromagnetic")
+
+        self.fold_current = folder(domain, self.fields.current, STAGGERED[:3])
         self.sum_current = domain.halo_add(self.fields.current)
         self.filter_current = binomial_filter(
-            domain, self.fields.current, self._scratch, numerics.filter_passes
+            domain, self.fields.current, self._scratch, numerics.filter_passes, STAGGERED[:3]
         )
         self._tile_energy = domain.device.zeros(self.tiling.total, np.float64)
+        self._fold_scratch = folder(domain, self._scratch, ON_NODES)
         self._sum_scratch = domain.halo_add(self._scratch)
         self.filter_charge = binomial_filter(domain, self.charge, self._scratch, numerics.filter_passes)
 
@@ -104,8 +109,8 @@ class Plasma:
 
     def complete_charge(self) -> None:
         """From the particles' charge to the one that Gauss's law sees."""
-        self.filter_charge()
         self.charge += self.background
+        self.filter_charge()
 
     def electric_energy(self) -> float:
         """This rank's share, in SI."""
@@ -113,6 +118,12 @@ class Plasma:
 
     def measure(self, step: int) -> Moments:
         """Also leaves in `charge` the density that Gauss's law sees: filtered, and with the background."""
+        moments = self.measure_particles(step)
+        self.complete_charge()
+        return moments
+
+    def measure_particles(self, step: int) -> Moments:
+        """Leaves in `charge` their own density."""
         self.felt.update(step)
         self.charge.fill(0)
         kinetic, largest = [], 0.0
@@ -120,9 +131,9 @@ class Plasma:
             self._scratch.fill(0)
             self._tile_energy.fill(0)
             measure()
+            self._fold_scratch()
             self._sum_scratch()
             kinetic.append(float(self._tile_energy.sum()))
             largest = max(largest, self.domain.largest(self._scratch))
             self.charge += self._scratch
-        self.complete_charge()
         return Moments(kinetic, largest)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from motes.backend.marks import Flat, kernel
 from motes.deck.walls import WALL_NAMES, Wall
 from motes.mesh.domain import Array
 from motes.mesh.images import ON_NODES, folder
+from motes.mesh.poisson import node_volumes
 from motes.solver.ledger import LOSS
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Remains:
     """
 
     def __init__(self, plasma: Plasma, walls: Mapping[int, Wall]) -> None:
-        self._domain, self._ledger, self._units = plasma.domain, plasma.ledger, plasma.units
+        self._ledger, self._units = plasma.ledger, plasma.units
         domain, species = plasma.domain, plasma.deck.species
         fed = {each.inject.wall for each in species.values() if each.inject}
         destiny = {
@@ -45,7 +46,8 @@ class Remains:
         self._escapes = _ESCAPES in self.mesh_of
         if self._escapes:
             self._ledger.open("lost_potential_energy", LOSS)
-        self._work = []
+            self._volumes = domain.device.upload(node_volumes(domain))
+        self._work: list[Callable[[], None]] = []
         if destiny:
             self._work = [
                 folder(domain, self.meshes, ON_NODES * len(self.meshes)),
@@ -70,7 +72,7 @@ class Remains:
     def book_escape(self, potential: Array, *, last: bool) -> None:
         """To be called with the potential before and after a step. Their mean counts a charge's own once."""
         if self._escapes:
-            product = self._domain.integral(self.meshes[_ESCAPES] * potential[0], ON_NODES[0], margins=True)
+            product = float((self._volumes * self.meshes[_ESCAPES] * potential).sum())
             self._ledger.add("lost_potential_energy", product * self._units.field_energy)
             if last:
                 self.meshes[_ESCAPES].fill(0)

@@ -85,6 +85,7 @@ def snapshot(plasma: Plasma, step: int, fields: Sequence[str], species: Sequence
         plasma.fields.current.fill(0)
         for each in plasma.species.values():
             plasma.kernels.deposit_arrival(each, plasma.fields.current)
+        plasma.fold_current()
         plasma.sum_current()
         plasma.filter_current()
     grid, box, numerics = plasma.domain.grid, plasma.domain.box, plasma.deck.numerics

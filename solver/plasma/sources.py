@@ -8,7 +8,7 @@ from scipy import constants as si
 from motes.comm.boxes import Box
 from motes.deck.schema import Deck
 from motes.deck.walls import WALL_NAMES
-from motes.mesh.grid import Grid, Points
+from motes.mesh.grid import AXES, Grid, Points
 from motes.particles.injection import faces_of, fixed_rate
 from motes.solver.plasma.profiles import Values, beta_of, not_negative, require
 from motes.solver.plasma.units import Units
@@ -49,7 +49,7 @@ class Source:
             row[fed] = not_negative(self._deck, self._keys["temperature"], formula, points)
         beta[:, fed] = beta_of(self._deck, self._keys["drift"], self._drift, points)
         normal = beta[axis, fed]
-        rule = f"must not point out of the box: its {'xyz'[axis]} component over c must be 0 or {'less' if side else 'more'}"
+        rule = f"must not point out of the box, so v{AXES[axis]} / c must be 0 or {('more', 'less')[side]}"
         require(self._deck, self._keys["drift"], normal * (1 - 2 * side) >= 0, rule, normal, points)
         return density / self._units.density, theta / (self._species.mass * si.c**2), beta
 

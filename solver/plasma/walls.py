@@ -59,7 +59,7 @@ class ParticleWalls:
     def __init__(self, plasma: Plasma, scheme: Scheme, motion: Motion, *, conducts: bool) -> None:
         deck, self._domain, self._ledger = plasma.deck, plasma.domain, plasma.ledger
         self._walls = dict(solid_walls(deck.grid.walls)) if deck.species else {}
-        self.landed = np.zeros(len(WALL_NAMES))  # the net charge that this rank gave each in the last step
+        self.landed = [0.0] * len(WALL_NAMES)  # the net charge that this rank gave each in the last step
         self._inlets: list[_Inlet] = []
         self._meetings: list[Callable[[int, int], None]] = []
         self.remains = Remains(plasma, self._walls)
@@ -179,4 +179,4 @@ class ParticleWalls:
         lost, injected = totals[..., 2].sum(axis=0).tolist()
         self._ledger.add("lost_energy", lost)
         self._ledger.add("injected_energy", injected)
-        self.landed = totals[:, LOST, 1] - totals[:, INJECTED, 1]
+        self.landed = (totals[:, LOST, 1] - totals[:, INJECTED, 1]).tolist()
