@@ -15,7 +15,9 @@ _MESHES = ("E", "rho", "phi")
 
 
 class ElectrostaticSnapshots(Snapshots):
-    fields: Annotated[tuple[str, ...], Selection(Choice(_MESHES))] = key("The fields to write.", list(_MESHES))
+    fields: Annotated[tuple[str, ...], Selection(Choice(_MESHES))] = key(
+        "The fields to write.", list(_MESHES)
+    )
 
 
 class ElectrostaticOutput(Output):
@@ -41,7 +43,9 @@ class ElectrostaticDeck(Deck):
         super().check(scope)
         for name, formulas in self.fields.initial:
             if any(each.constant != 0 for each in formulas):
-                message = "in the electrostatic model the field follows from the charge; prescribe one under fields.external"
+                message = (
+                    "an electrostatic field follows from the charge; prescribe one under fields.external"
+                )
                 raise Problem(message, "fields", "initial", name)
         self._check_electrodes()
 
@@ -53,7 +57,7 @@ class ElectrostaticDeck(Deck):
             for number, wall in conductors.items():
                 if wall.potential.constant != 0:
                     message = (
-                        f"the wall {WALL_NAMES[number]} has a potential, but conductors that meet in a corner "
-                        "must be grounded if another wall is open. Make the open walls insulating"
+                        f"the wall {WALL_NAMES[number]} has a potential, but conductors that meet in a "
+                        "corner must be grounded if another wall is open. Make the open walls insulating"
                     )
                     raise Problem(message, "grid", "boundaries")

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from scipy import constants as si
 
@@ -87,6 +87,8 @@ class Fields(Section):
 
 class Deck(BaseDeck):
     """What both plasma models have."""
+
+    meshes: ClassVar[tuple[str, ...]] = ("E", "B", "J", "rho")  # the records that the model has
 
     grid: Grid = key("The box and its cells.", required=True)
     time: Time = key("The length of the run and of its steps.", required=True)

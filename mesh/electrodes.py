@@ -22,7 +22,9 @@ def _conductors(domain: Domain) -> Iterator[tuple[int, int, Array, Array]]:
                 yield 2 * axis + side, axis, depth == 0, depth == 1
 
 
-def vacuum_potentials(domain: Domain, strengths: Sequence[float], cases: Sequence[Mapping[int, float]]) -> Array:
+def vacuum_potentials(
+    domain: Domain, strengths: Sequence[float], cases: Sequence[Mapping[int, float]]
+) -> Array:
     """A component for each case, which gives potentials by the walls' numbers; the rest are grounded.
 
     Towards open space the conductors go on for ever, so no field points that way. Collective.

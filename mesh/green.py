@@ -28,7 +28,9 @@ def _eigenvalues(line: Line, strength: float, frequencies: NDArray[np.int64]) ->
     return strength * (2 * np.sin(np.pi * frequencies / line.period)) ** 2
 
 
-def response(lines: Sequence[Line], strengths: Sequence[float], frequencies: Sequence[NDArray[np.int64]]) -> Values:
+def response(
+    lines: Sequence[Line], strengths: Sequence[float], frequencies: Sequence[NDArray[np.int64]]
+) -> Values:
     """For the sum over the axes of strength × second difference. A closed box's mean gets 0."""
     if any(line.is_open for line in lines):
         return _open_response(lines, strengths, frequencies)
@@ -43,7 +45,9 @@ def _decline(distance: Values, spread: Values) -> Values:
     late = spread > _ASYMPTOTIC
     result, z = np.empty((spread.size, distance.size)), spread[late, None]
     ratio = distance / z  # Debye's expansion
-    result[late] = np.expm1(distance * (ratio / (1 + np.hypot(1, ratio)) - np.arcsinh(ratio)) - np.log1p(ratio**2) / 4)
+    result[late] = np.expm1(
+        distance * (ratio / (1 + np.hypot(1, ratio)) - np.arcsinh(ratio)) - np.log1p(ratio**2) / 4
+    )
     z = spread[~late, None]
     near = distance < 10 * math.sqrt(z.max(initial=0)) + 40
     result[~late] = -1
@@ -51,7 +55,9 @@ def _decline(distance: Values, spread: Values) -> Values:
     return result
 
 
-def _open_response(lines: Sequence[Line], strengths: Sequence[float], frequencies: Sequence[NDArray[np.int64]]) -> Values:
+def _open_response(
+    lines: Sequence[Line], strengths: Sequence[float], frequencies: Sequence[NDArray[np.int64]]
+) -> Values:
     from scipy import special
 
     slowest = max(line.period**2 / strength for line, strength in zip(lines, strengths, strict=True))
@@ -60,7 +66,9 @@ def _open_response(lines: Sequence[Line], strengths: Sequence[float], frequencie
     is_mean = np.ix_(*(each == 0 for each in frequencies))
     # A line or a sheet of charge has no finite potential against infinity: take the box's diagonal instead.
     is_gauged = sum(line.is_open for line in lines) < 3
-    at_once = max(1, _TABLE_SIZE // max(total.size // max(total.shape[-1], 1), *(line.period for line in lines)))
+    at_once = max(
+        1, _TABLE_SIZE // max(total.size // max(total.shape[-1], 1), *(line.period for line in lines))
+    )
     for t in np.split(times, range(at_once, times.size, at_once)):
         factors, level, mean, corner = [], _LOG_STEP * t, np.zeros(t.size), np.zeros(t.size)
         for line, strength, wanted in zip(lines, strengths, frequencies, strict=True):
@@ -77,7 +85,9 @@ def _open_response(lines: Sequence[Line], strengths: Sequence[float], frequencie
             spectrum[:, 0] += 1
             factors.append(spectrum[:, wanted])
         before = total[is_mean]
-        rows = reduce(lambda a, b: (a[:, :, None] * b[:, None]).reshape(t.size, -1), factors[:-1], level[:, None])
+        rows = reduce(
+            lambda a, b: (a[:, :, None] * b[:, None]).reshape(t.size, -1), factors[:-1], level[:, None]
+        )
         # Not by BLAS, whose bits may depend on its threads.
         total += np.einsum("tr,tc->rc", rows, factors[-1]).reshape(total.shape)
         if is_gauged:

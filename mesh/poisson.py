@@ -49,14 +49,18 @@ def _own_between(domain: Domain, walls: Box, halved: Sequence[Sequence[bool]]) -
     for axis, ends in enumerate(zip(walls.lower, walls.upper, strict=True)):
         nodes = np.arange(domain.padded.lower[axis], domain.padded.upper[axis])
         first, stop = max(domain.box.lower[axis], ends[0]), min(domain.box.upper[axis], ends[1] + 1)
-        factors.append(((first <= nodes) & (nodes < stop)) / (1 + np.isin(nodes, np.compress(halved[axis], ends))))
+        factors.append(
+            ((first <= nodes) & (nodes < stop)) / (1 + np.isin(nodes, np.compress(halved[axis], ends)))
+        )
     return np.asarray(np.prod(np.broadcast_arrays(*np.ix_(*factors)), axis=0)[None])
 
 
 def node_volumes(domain: Domain) -> Array:
     """On the host, in cells, and 0 in the guards. A node on a mirror stands for half a cell."""
     grid = domain.grid
-    return _own_between(domain, grid.box.grown(0, -1), [[bool(each) for each in pair] for pair in grid.images])
+    return _own_between(
+        domain, grid.box.grown(0, -1), [[bool(each) for each in pair] for pair in grid.images]
+    )
 
 
 def share_in_box(domain: Domain) -> Array:
@@ -76,12 +80,18 @@ class Poisson:
     precision, since E is a small difference of it.
     """
 
-    def __init__(self, domain: Domain, charge: Array, strengths: Sequence[float], ends: Ends | None = None) -> None:
+    def __init__(
+        self, domain: Domain, charge: Array, strengths: Sequence[float], ends: Ends | None = None
+    ) -> None:
         """`strengths` multiply the second difference along each axis."""
         self._domain, self._steps = domain, list[Callable[[], None]]()
         *lines, last = every = lines_of(domain.grid, domain.guards, ends)
         ranges = [line.sources for line in every]
-        side = Side(domain.own(charge), domain.box, domain.boxes) if domain.ranks.size == 1 else domain.own_side(charge)
+        side = (
+            Side(domain.own(charge), domain.box, domain.boxes)
+            if domain.ranks.size == 1
+            else domain.own_side(charge)
+        )
         for line in lines:
             side = self._along(line, side, ranges, line.coefficients, line.forward)
         response = self._response(every, strengths, self._pencils(ranges, last)[domain.ranks.rank])
@@ -109,7 +119,15 @@ class Poisson:
         self._steps.append(Transfer(self._domain.transports, source, target, no_period, add=False))
         return target
 
-    def _along(self, line: Line, source: Side, ranges: list[range], new_range: range, transform: Callable[..., None], *more: Array) -> Side:
+    def _along(
+        self,
+        line: Line,
+        source: Side,
+        ranges: list[range],
+        new_range: range,
+        transform: Callable[..., None],
+        *more: Array,
+    ) -> Side:
         """Give each rank whole lines, and transform them. `ranges` follows the extent of the whole."""
         source = self._shared_out(source, self._pencils(ranges, line))
         ranges[line.axis] = new_range
@@ -132,7 +150,9 @@ class Poisson:
         *others, last = lines
         response = np.zeros((1, *held.shape[:-1], last.frequencies.size))
         if held.size:
-            wanted = [line.frequencies_of(range(held.lower[line.axis], held.upper[line.axis])) for line in others]
+            wanted = [
+                line.frequencies_of(range(held.lower[line.axis], held.upper[line.axis])) for line in others
+            ]
             factors = green.response(lines, strengths, [*wanted, last.frequencies[last.present]])
             response[0, ..., last.present] = factors * np.prod([line.images for line in lines])
         return self._domain.device.upload(response)

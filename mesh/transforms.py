@@ -62,7 +62,9 @@ class Line:
         while done < len(nodes):
             start = self._place(nodes[done])
             length = min(len(nodes) - done, self.period - start)
-            pieces.append((self._along(slice(done, done + length)), self._along(slice(start, start + length))))
+            pieces.append(
+                (self._along(slice(done, done + length)), self._along(slice(start, start + length)))
+            )
             done += length
         return pieces
 
@@ -106,7 +108,9 @@ class Line:
             part[...] = kept
         self._restore(spectrum, values)
 
-    def convolve(self, device: Device, values: DeviceArray, result: DeviceArray, response: DeviceArray) -> None:
+    def convolve(
+        self, device: Device, values: DeviceArray, result: DeviceArray, response: DeviceArray
+    ) -> None:
         """There and back. `response` has a factor for all the `frequencies`, and 0 where none is present."""
         spectrum = self._spectrum(device, values)
         spectrum *= response

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from motes.deck.errors import InputError
 
 _UNITS = {"E": "V/m", "B": "T", "J": "A/m²", "rho": "C/m³", "phi": "V"}
-_PARTS = {record + axis: (record, axis) for record in "EBJ" for axis in "xyz"} | {record: (record, "") for record in ("rho", "phi")}
+_PARTS = {record + axis: (record, axis) for record in "EBJ" for axis in "xyz"} | {
+    record: (record, "") for record in ("rho", "phi")
+}
 
 
 # Arrays have no single truth value, so fields compare by identity.

@@ -19,7 +19,7 @@ _MAX_TIMES = 6
 _MAX_TIMES_3D = 4
 _MAX_TRUE_ASPECT = 6
 _MAX_SHARED_RANGE = 5  # beyond this ratio of amplitudes, a shared scale would leave the weaker panel blank
-_NOUNS = {"E": "Electric field", "B": "Magnetic field", "J": "Current density", "rho": "Charge density"}
+_NOUNS = {"phi": "Potential", "E": "Electric field", "B": "Magnetic field", "J": "Current density", "rho": "Charge density"}
 
 
 def field_picture(catalogue: Catalogue, name: str) -> Picture:

@@ -29,7 +29,9 @@ def beams(deck: Deck, domain: Domain) -> dict[str, Vector]:
             for name, each in deck.species.items()
         }
         velocities = {
-            name: SpeciesProfiles(deck, name).beta({axis: each[charges[name] != 0] for axis, each in centres.items()})
+            name: SpeciesProfiles(deck, name).beta(
+                {axis: each[charges[name] != 0] for axis, each in centres.items()}
+            )
             for name in drifting
         }
 

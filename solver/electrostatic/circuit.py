@@ -93,7 +93,8 @@ class Circuit:
             fields.append(domain.device.shaped_zeros((3, *domain.padded.shape), np.float64))
             field_of(domain, self._vacuum[number : number + 1], fields[-1], units.courant)()
         return [
-            [2 * units.field_energy * sum(map(domain.integral, a * b, STAGGERED)) for b in fields] for a in fields
+            [2 * units.field_energy * sum(map(domain.integral, a * b, STAGGERED)) for b in fields]
+            for a in fields
         ]
 
     def vacuum_energy(self, levels: Sequence[float]) -> float:
@@ -121,7 +122,11 @@ class Circuit:
         if landed is not None:
             work = self.vacuum_energy(levels) - self.vacuum_energy(self._levels)
             for number, case in enumerate(self._cases):
-                moved = induced[number] - self._induced[number] - sum(landed[wall] * share for wall, share in case.items())
+                moved = (
+                    induced[number]
+                    - self._induced[number]
+                    - sum(landed[wall] * share for wall, share in case.items())
+                )
                 work += moved * (levels[number] + self._levels[number]) / 2
             self._plasma.ledger.add(ACCOUNT, work)
         self._levels, self._induced = levels, induced

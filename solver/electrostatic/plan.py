@@ -17,7 +17,9 @@ class ElectrostaticPlan(PlasmaPlan):
 
     def __init__(self, deck: ElectrostaticDeck, rank_count: int) -> None:
         super().__init__(deck, rank_count)
-        steps = np.linspace(0, deck.last_step, min(deck.last_step + 1, _SAMPLED_STEPS)).round().astype(np.int64)
+        steps = (
+            np.linspace(0, deck.last_step, min(deck.last_step + 1, _SAMPLED_STEPS)).round().astype(np.int64)
+        )
         if fault := Supplies(deck).fault(steps):
             raise deck.error("grid.boundaries", fault)
 

@@ -7,11 +7,10 @@ from collections.abc import Callable
 import numpy as np
 
 from motes.mesh.poisson import is_closed, node_volumes, share_in_box
-from motes.mesh.yee import stagger
 from motes.particles.loading import load
 from motes.solver.plasma.plasma import Plasma
+from motes.solver.plasma.profiles import SpeciesProfiles
 from motes.solver.plasma.survey import closed_box
-from motes.solver.plasma.profiles import SpeciesProfiles, field_formulas, require_finite
 
 
 def start(plasma: Plasma, start_fields: Callable[[], list[str]]) -> list[str]:
@@ -62,6 +61,7 @@ def _set_background(plasma: Plasma) -> list[str]:
     if background == "none" and abs(mean) > rounding:
         return [
             f"the loaded particles have a mean charge density of {abs(mean) / largest:.2g} times the largest "
-            f"of any species. {closed_box(plasma.deck).capitalize()} has no field for that, so a uniform background cancels it."
+            f"of any species. {closed_box(plasma.deck).capitalize()} has no field for that, so a "
+            "uniform background cancels it."
         ]
     return []

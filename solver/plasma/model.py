@@ -55,7 +55,9 @@ class PlasmaModel(ABC):
     def _leapfrog(self, step: int) -> None: ...
 
     def start(self) -> None:
-        self.plasma = self.plasma_type(self._deck, balance.for_loading(self._deck, self._even_domain), self._units)
+        self.plasma = self.plasma_type(
+            self._deck, balance.for_loading(self._deck, self._even_domain), self._units
+        )
         self.warnings = initial.start(self.plasma, self._start_fields)
 
     def restore(self, checkpoint: Checkpoint) -> None:

@@ -120,7 +120,7 @@ class PlasmaPlan:
         wanted, box = self._deck.output.snapshots, self._grid.interior
         if wanted is None:
             return 0
-        components = sum(1 if name == "rho" else 3 for name in wanted.fields)
+        components = sum(1 if name in ("rho", "phi") else 3 for name in wanted.fields)
         particles = sum(map(self._particles, wanted.species))
         return round(box.size * components * self._real.itemsize + particles * 8 * (5 + len(box.shape)))
 

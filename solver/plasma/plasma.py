@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from motes.comm.transfer import Transfer
 from motes.deck.schema import Deck
 from motes.mesh.domain import Array, Domain
-from motes.comm.transfer import Transfer
 from motes.mesh.grid import Grid
 from motes.mesh.images import ON_NODES, folder
 from motes.mesh.smoothing import binomial_filter
@@ -34,6 +34,8 @@ class Moments(NamedTuple):
 
 
 class Plasma:
+    potential: Array  # in the electrostatic model only; always in double precision
+
     def __init__(self, deck: Deck, domain: Domain, units: Units) -> None:
         self.deck, self.domain, self.units = deck, domain, units
         self.ledger = Ledger(domain.ranks)

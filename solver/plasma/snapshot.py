@@ -40,6 +40,10 @@ def _mesh(plasma: Plasma, name: str) -> MeshRecord:
         return MeshRecord(
             {"": _component(plasma, plasma.charge[0], units.charge_density, (0.0,) * dimensions)}, 0.0
         )
+    if name == "phi":
+        return MeshRecord(
+            {"": _component(plasma, plasma.potential[0], units.potential, (0.0,) * dimensions)}, 0.0
+        )
     array, unit, first, time_offset = {
         "E": (fields.electric, units.electric, 0, 0.0),
         "B": (fields.magnetic, units.magnetic, 3, 0.0),

@@ -79,8 +79,9 @@ class Survey:
         if deck.background == "none" and is_closed(self._grid) and abs(net) > _NET_CHARGE_REFUSED * gross:
             raise deck.error(
                 "background",
-                f"the species leave {abs(net) / gross:.1%} of their charge uncancelled, and {closed_box(deck)} "
-                "has no field for a net charge. Set background to uniform or matching, or add a species",
+                f"the species leave {abs(net) / gross:.1%} of their charge uncancelled, and "
+                f"{closed_box(deck)} has no field for a net charge. Set background to uniform or matching, "
+                "or add a species",
             )
         return math.sqrt(squared.max()), debye, gyro
 
