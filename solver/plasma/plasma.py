@@ -13,6 +13,7 @@ from motes.deck.schema import Deck
 from motes.mesh.domain import Array, Domain
 from motes.mesh.grid import Grid
 from motes.mesh.images import ON_NODES, folder
+from motes.mesh.layers import Layer
 from motes.mesh.smoothing import binomial_filter
 from motes.mesh.yee import STAGGERED, YeeFields
 from motes.particles.census import Census
@@ -40,6 +41,7 @@ class Plasma:
         self.deck, self.domain, self.units = deck, domain, units
         self.ledger = Ledger(domain.ranks)
         self.fields = YeeFields(domain, units.courant)
+        self.layers: list[Layer] = []
         self.felt = FeltFields(deck, self.fields, units)
         self.background = domain.zeros(1)  # filtered, as the rest of the charge is
         self.charge = domain.zeros(1)
