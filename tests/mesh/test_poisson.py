@@ -85,7 +85,7 @@ def assert_second_order(walls, cells, **options):
     assert 1.85 < math.log2(coarse / fine) < 2.15, walls
 
 
-@pytest.mark.parametrize("cells", [(37,), (30, 25)], ids=str)
+@pytest.mark.parametrize("cells", [(37,), (40, 35)], ids=str)
 def test_second_order_for_every_mix_of_walls(device, cells):
     for walls in itertools.product(PAIRS, repeat=len(cells)):
         assert_second_order(walls, cells, device=device)
