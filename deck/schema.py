@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from scipy import constants as si
 
@@ -12,6 +12,7 @@ from motes.deck.document import Tree
 from motes.deck.errors import Problem
 from motes.deck.grid import Grid
 from motes.deck.kinds import MAX_EXACT, Choice, Profile, Quantity, Whole
+from motes.deck.laser import Laser, check_lasers
 from motes.deck.lists import Components
 from motes.deck.output import Checkpoints, Output, Snapshots, check_snapshot_species, with_snapshot_species
 from motes.deck.parallel import Parallel
@@ -88,6 +89,8 @@ class Fields(Section):
 class Deck(BaseDeck):
     """What both plasma models have."""
 
+    meshes: ClassVar[tuple[str, ...]] = ("E", "B", "J", "rho")  # the records that the model has
+
     grid: Grid = key("The box and its cells.", required=True)
     time: Time = key("The length of the run and of its steps.", required=True)
     numerics: Numerics = key("The numerical method.", {})
@@ -155,9 +158,13 @@ class Deck(BaseDeck):
 
 
 class ElectromagneticDeck(Deck):
+    lasers: dict[str, Laser] = key("Pulses that enter through absorbing walls, by name.", {})
+
     def check(self, scope: Scope) -> None:
         self._check_step()
         super().check(scope)
+        check_names(self.lasers, "lasers", "a laser")
+        check_lasers(self.lasers, self.grid)
 
     def _check_step(self) -> None:
         name = "cfl" if self.time.dt is None else "dt"

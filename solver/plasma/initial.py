@@ -61,6 +61,7 @@ def _set_background(plasma: Plasma) -> list[str]:
     if background == "none" and abs(mean) > rounding:
         return [
             f"the loaded particles have a mean charge density of {abs(mean) / largest:.2g} times the largest "
-            f"of any species. {closed_box(plasma.deck).capitalize()} has no field for that, so a uniform background cancels it."
+            f"of any species. {closed_box(plasma.deck).capitalize()} has no field for that, so a "
+            "uniform background cancels it."
         ]
     return []

@@ -13,6 +13,7 @@ from motes.deck.schema import Deck
 from motes.mesh.domain import Array, Domain
 from motes.mesh.grid import Grid
 from motes.mesh.images import ON_NODES, folder
+from motes.mesh.layers import Layer
 from motes.mesh.smoothing import binomial_filter
 from motes.mesh.yee import STAGGERED, YeeFields
 from motes.particles.census import Census
@@ -35,10 +36,13 @@ class Moments(NamedTuple):
 
 
 class Plasma:
+    potential: Array  # in the electrostatic model only; always in double precision
+
     def __init__(self, deck: Deck, domain: Domain, units: Units) -> None:
         self.deck, self.domain, self.units = deck, domain, units
         self.ledger = Ledger(domain.ranks)
         self.fields = YeeFields(domain, units.courant)
+        self.layers: list[Layer] = []
         self.felt = FeltFields(deck, self.fields, units)
         self.background = domain.zeros(1)  # not filtered
         self.charge = domain.zeros(1)
