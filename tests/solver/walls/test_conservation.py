@@ -43,7 +43,7 @@ def test_gauss_law_holds_and_every_particle_is_counted(cells, numerics, device_n
         np.testing.assert_array_equal(count, count[0] + total(history, f"{name}_injected_count") - lost)
         found = particles(simulation, name)
         assert np.unique(found["id"]).size == count[-1]
-        assert ((lower <= found["x"].T) & (found["x"].T < lower + size)).all()
+        assert ((lower <= found["x"].T) & (lower + size > found["x"].T)).all()
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_gauss_law_holds_and_every_particle_is_counted(cells, numerics, device_n
         ("electromagnetic", "conductor"),
         ("electromagnetic", {"kind": "conductor", **THERMAL}),
         ("electromagnetic", {"kind": "conductor", "particles": "reflect"}),
-        ("electrostatic", [[{"kind": "conductor", "potential": "2e5 V * sin(wp * t)"}, "conductor"]]),
+        ("electrostatic", [[{"kind": "conductor", "potential": "(2e5 V) * sin(wp * t)"}, "conductor"]]),
         ("electrostatic", [[{"kind": "conductor", "potential": "1e5 V"}, "insulating"]]),
         ("electrostatic", "insulating"),
         ("electrostatic", {"kind": "insulating", **THERMAL}),

@@ -52,7 +52,10 @@ def test_each_wall_books_what_reaches_it(model, dt):
     simulation = simulate(deck, "cpu")
     start, (lower, size) = particles(simulation, "e"), box(deck)
     simulation.step(round(5 / dt))
-    row, place = simulation.diagnostics(), (start["x"][0] + velocity(start)[0] * simulation.time - lower) / size
+    row, place = (
+        simulation.diagnostics(),
+        (start["x"][0] + velocity(start)[0] * simulation.time - lower) / size,
+    )
     energy = si.c * (np.hypot(MC, np.linalg.norm(start["p"], axis=0)) - MC) * start["weight"]
     for wall, gone in (("x_lower", place < 0), ("x_upper", place > 1)):
         assert row[f"e_lost_count_{wall}"] == gone.sum() > 50
@@ -112,7 +115,9 @@ def test_a_current_follows_its_formula_at_any_rate(per_step):
 def test_a_beam_has_its_profile_along_the_wall():
     inject = {"wall": "y_upper", "per_step": 3, "drift": [0, "-0.5 * c", 0]}
     inject["current_density"] = f"{FEEBLE} * max(x / skin, 0)"
-    deck = free([20, 9], ["periodic", "conductor"], "electromagnetic", 0.1, particle="electron", inject=inject)
+    deck = free(
+        [20, 9], ["periodic", "conductor"], "electromagnetic", 0.1, particle="electron", inject=inject
+    )
     deck["grid"]["lower"][0], deck["grid"]["upper"][0] = "-1 * skin", "3 * skin"
     simulation = simulate(deck, "cpu", steps=10)
     found, skin = particles(simulation, "e"), si.c / WP
