@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from motes.mesh.poynting import END, MIDDLE, START
+from motes.solver.electromagnetic.initial import start_fields
 from motes.solver.electromagnetic.plasma import ElectromagneticPlasma
 from motes.solver.plasma.health import check_particles
 from motes.solver.plasma.model import PlasmaModel
@@ -20,8 +21,15 @@ class Electromagnetic(PlasmaModel):
             plasma.felt.update(step)
             fields.current.fill(0)
             plasma.advance_particles.border()
-            plasma.sum_current.begin()
-            plasma.advance_particles.interior()
+            if plasma.walls:  # they add to the current in the guards, once all particles have moved
+                plasma.advance_particles.interior()
+                plasma.walls.inject(step)
+                plasma.walls.meet(step)
+                plasma.fold_current()
+                plasma.sum_current.begin()
+            else:
+                plasma.sum_current.begin()
+                plasma.advance_particles.interior()
         with stage("fields"):
             outside.sample(START)
             fields.advance_magnetic_half()  # to n + 1/2
@@ -39,6 +47,7 @@ class Electromagnetic(PlasmaModel):
             check_particles(plasma, migration.trade())
             fields.share_electric.begin()
             migration.settle()
+            plasma.walls.settle()
         with stage("halos"):
             fields.share_electric.finish()
         with stage("fields"):
@@ -48,3 +57,6 @@ class Electromagnetic(PlasmaModel):
             fields.mirror_magnetic()
             outside.sample(END)
             outside.book(step)
+
+    def _start_fields(self) -> list[str]:
+        return start_fields(self.plasma)
