@@ -123,10 +123,6 @@ class Bins(Section):
     )
 
     @property
-    def text(self) -> str:
-        return str(self._filled["value"])
-
-    @property
     def grid_axis(self) -> int | None:
         """If the value is a plain coordinate."""
         root = self.value.formula.root

@@ -52,8 +52,13 @@ class HistogramPictures:
             for axis, edges, shifts in along
         ]
         absent = per_absent_length("", about["dimensions"]).replace("/", " per ")
-        self._amount = f"sum in a bin ({(about['unit'] + absent).strip()})".removesuffix(" ()")
-        self._caption = f"Real particles of {about['species']}, each counted with its amount, in each bin."
+        noun = "particles" if about["amount"] == "1" else shortened(about["amount"])
+        self._amount = f"{noun} in a bin ({(about['unit'] + absent).strip()})".removesuffix(" ()")
+        self._caption = (
+            f"The sum of {about['amount']} over the real particles of {about['species']} in each bin."
+        )
+        if noun == "particles":
+            self._caption = f"The real particles of {about['species']} in each bin."
         if len(self._axes) == 3:
             self._caption += f" The bins are summed along {self._axes[2].name}."
         if outside := float(self._found.outside[-1]):

@@ -12,6 +12,7 @@ from motes.postprocess.drawing import Drawing, Picture
 from motes.postprocess.field import split_field_name
 from motes.postprocess.field_animation import field_animation
 from motes.postprocess.field_maps import field_picture
+from motes.postprocess.plasma_accounts import accounts_picture, wall_charges, wall_currents_picture
 from motes.postprocess.plasma_history import History, conservation_picture, energy_picture
 from motes.postprocess.plasma_particles import (
     all_spectra_picture,
@@ -34,6 +35,10 @@ def plasma_drawings(
     if len(history.get("time", ())):
         yield partial(energy_picture, history, dimension)
         yield partial(conservation_picture, history, dimension)
+    if len(history.get("energy_error", ())) > 1:
+        yield partial(accounts_picture, history, dimension)
+        if walls := wall_charges(history, list(deck.species)):
+            yield partial(wall_currents_picture, history, dimension, walls)
     for (kind, name), series in place.all_series().items():
         try:
             yield from diagnostic_drawings(kind, StoredDiagnostic(name, series), light="B" in deck.meshes)

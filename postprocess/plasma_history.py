@@ -19,9 +19,11 @@ _FIELDS = ("electric", "magnetic")
 def energy_picture(history: History, dimension: int) -> Picture:
     title = "Energy"
     figure, grid = panels(title, 1, 3, (4.2, 3.4))
-    time = _time_axis(history, grid[0])
+    time = time_axis(history, grid[0])
     unit = per_absent_length("J", dimension)
-    views = [("All forms", _COLOURS), ("Fields", _FIELDS), ("Fields, logarithmic", _FIELDS)]
+    held = [form for form in _COLOURS if form != "magnetic" or history["magnetic_energy"].any()]
+    fields = [form for form in held if form in _FIELDS]
+    views = [("All forms", held), ("Fields", fields), ("Fields, logarithmic", fields)]
     for axes, (heading, forms) in zip(grid[0], views, strict=True):
         energies = [history[f"{form}_energy"] for form in forms]
         scale = prefixed_scale(unit, *energies)
@@ -46,19 +48,27 @@ def energy_picture(history: History, dimension: int) -> Picture:
 def conservation_picture(history: History, dimension: int) -> Picture:
     title = "Conservation"
     figure, grid = panels(title, 1, 2, (4.8, 3.4))
-    time = _time_axis(history, grid[0])
+    time = time_axis(history, grid[0])
     drift_axes, gauss_axes = grid[0]
 
     total = history["total_energy"]
+    heading, meaning = "Drift of the total energy", "The change of the total energy W from its first value W₀"
     with np.errstate(invalid="ignore", over="ignore"):
         drift = total - total[0]
-        if total[0] > 0:
+        if "energy_error" in history:
+            heading, meaning = (
+                "Energy not accounted for",
+                "The gain of energy that no wall, source or laser explains",
+            )
+            drift = history["energy_error"]
+            scale, quantity = power_scale("", drift), "share of the energy supplied"
+        elif total[0] > 0:
             drift = drift / total[0]
             scale, quantity = power_scale("", drift), r"$(W - W_0)\,/\,W_0$"
         else:
             scale, quantity = prefixed_scale(per_absent_length("J", dimension), drift), "$W - W_0$"
     curve(drift_axes, time, scale(drift), color="black")
-    drift_axes.set_title("Drift of the total energy", fontsize=12)
+    drift_axes.set_title(heading, fontsize=12)
     drift_axes.set_ylabel(scale.label(quantity))
 
     error = positive(history["gauss_error"])
@@ -68,14 +78,13 @@ def conservation_picture(history: History, dimension: int) -> Picture:
     gauss_axes.set_title("Gauss's law", fontsize=12)
     gauss_axes.set_ylabel("relative residual")
     caption = (
-        "The change of the total energy W from its first value W₀, and the largest residual of Gauss's law "
-        "relative to the largest charge density of any species. A steady rise of W with no external field "
-        "is numerical heating."
+        f"{meaning}, and the largest residual of Gauss's law relative to the largest charge density of any "
+        "species. A steady rise of the first with no external field is numerical heating."
     )
     return Picture("conservation", title, caption + _failure(history), figure)
 
 
-def _time_axis(history: History, row: list[Axes]) -> NDArray[Any]:
+def time_axis(history: History, row: list[Axes]) -> NDArray[Any]:
     scale = prefixed_scale("s", history["time"])
     time = scale(history["time"])
     for axes in row:

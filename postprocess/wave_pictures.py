@@ -42,10 +42,11 @@ def probe_picture(probe: StoredDiagnostic) -> Picture:
             remark(spectrum, "no spectrum: constant, or too few records")
             continue
         frequencies, power = frequency_power(times[inside], values[inside].__getitem__)
-        frequency, rms = power_scale("rad/s", frequencies), drawing.positive(np.sqrt(power[:, 0]))
+        shown = frequencies <= _reach(frequencies, power[:, 0])
+        frequency, rms = power_scale("rad/s", frequencies[shown]), drawing.positive(np.sqrt(power[shown, 0]))
         drawing.log_axis(spectrum, [rms], decades=_DECADES)
-        curve(spectrum, frequency(frequencies), rms, color=COLOURS[1], linewidth=1.1)
-        spectrum.set_xlim(0, float(frequency(_reach(frequencies, power[:, 0]))))
+        curve(spectrum, frequency(frequencies[shown]), rms, color=COLOURS[1], linewidth=1.1)
+        spectrum.margins(x=0)
         spectrum.set(xlabel=frequency.label(r"$\omega$"), ylabel=f"r.m.s. ({unit})")
     caption = (
         f"The fields at {place_text({axis: columns[axis] for axis in probe.grid_axes})}, and their "

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from motes.deck.schema import Deck
 from motes.solver.clock import clock_of
+from motes.solver.diagnostics.sizes import record_bytes
 from motes.solver.memory import available_bytes
 from motes.solver.wording import count_text, size_text
 
@@ -45,7 +47,7 @@ def _disk(deck: AnyDeck, plan: Plan) -> str:
     # An old checkpoint goes only when the new one is complete.
     checkpoints = wanted.checkpoints.keep + 1
     total, per_step = checkpoints * plan.checkpoint_bytes, 0.0
-    written = ((wanted.history, _HISTORY_ROW_BYTES[deck.model]), (wanted.snapshots, plan.snapshot_bytes))
+    written = [(wanted.history, _HISTORY_ROW_BYTES[deck.model]), (wanted.snapshots, plan.snapshot_bytes)]
     for schedule, size in written:
         if schedule is None:
             continue
@@ -57,5 +59,9 @@ def _disk(deck: AnyDeck, plan: Plan) -> str:
         count = clock.count(wanted.snapshots)
         snapshots = "snapshots" if count is None else count_text(count, "snapshot")
         parts.insert(0, f"{snapshots} of {size_text(plan.snapshot_bytes)}")
+    if isinstance(deck, Deck) and (diagnostics := [each for _, _, each in deck.output.diagnostics()]):
+        size = sum((clock.count(each) or 0) * record_bytes(each, deck.grid.cells) for each in diagnostics)
+        total += size
+        parts.insert(0, f"{size_text(size)} of diagnostics")
     growth = f", and {size_text(per_step * _SOME_STEPS)} for every {_SOME_STEPS:,} steps" if per_step else ""
     return f"up to {size_text(total)}{growth}: {', '.join(parts)}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,13 +10,20 @@ import numpy as np
 from motes.comm.communicator import Communicator
 from motes.storage.openpmd import AXES, describe_species, dimension, set_attributes, species_parts
 from motes.storage.parts import Part
-from motes.storage.records import MeshRecord, Methods, Snapshot, SpeciesRecord
+from motes.storage.records import MeshRecord, Methods, Snapshot, SpeciesRecord, WallRecord
 
 if TYPE_CHECKING:
     import h5py
 
 _ED_PIC = np.uint32(1)
 _PUSHERS = {"boris": "Boris", "vay": "Vay"}  # those that ED-PIC has a name for
+_FIELD_WALLS = {"periodic": "periodic", "conductor": "reflecting", "absorbing": "open", "open": "open"}
+_PARTICLE_WALLS = {
+    "periodic": "periodic",
+    "absorb": "absorbing",
+    "reflect": "reflecting",
+    "thermal": "reinjecting",
+}
 _FILTERED = ("J", "rho")
 # The records of which a macroparticle holds `weighting` times as much as a real one.
 _EXTENSIVE = ("momentum", "charge", "mass", "weighting")
@@ -50,11 +57,31 @@ def describe(snapshot: Snapshot, iteration: h5py.Group) -> None:
 
 
 def _describe_solver(meshes: h5py.Group, snapshot: Snapshot) -> None:
-    walls = np.array([b"periodic"] * 2 * len(snapshot.spacing))
-    set_attributes(
-        meshes, fieldSolver="Yee", fieldBoundary=walls, particleBoundary=walls, chargeCorrection="none"
-    )
-    _describe_filter(meshes, "currentSmoothing", snapshot.methods.filter_passes)
+    methods = snapshot.methods
+    walls = methods.walls or [WallRecord("periodic", {})] * 2 * len(snapshot.spacing)
+    if methods.electrostatic:
+        set_attributes(meshes, fieldSolver="other", fieldSolverParameters="Poisson's equation by FFT")
+    else:
+        set_attributes(meshes, fieldSolver="Yee")
+    _describe_walls(meshes, "fieldBoundary", [wall.kind for wall in walls], _FIELD_WALLS)
+    _describe_walls(meshes, "particleBoundary", list(map(_fate_at, walls)), _PARTICLE_WALLS)
+    set_attributes(meshes, chargeCorrection="none")
+    _describe_filter(meshes, "currentSmoothing", 0 if methods.electrostatic else methods.filter_passes)
+
+
+def _fate_at(wall: WallRecord) -> str:
+    if wall.kind == "periodic":
+        return wall.kind
+    if len(set(wall.fates.values())) > 1:
+        return ";".join(f"{name}={fate}" for name, fate in wall.fates.items())
+    return next(iter(wall.fates.values()), "absorb")
+
+
+def _describe_walls(meshes: h5py.Group, attribute: str, words: list[str], names: Mapping[str, str]) -> None:
+    """ED-PIC's names are fewer than ours, so the parameters keep the deck's words."""
+    set_attributes(meshes, **{attribute: np.array([names.get(word, "other") for word in words], np.bytes_)})
+    if set(words) != {"periodic"}:
+        set_attributes(meshes, **{f"{attribute}Parameters": np.array(words, np.bytes_)})
 
 
 def _describe_filter(node: h5py.HLObject, attribute: str, passes: int) -> None:
@@ -86,7 +113,7 @@ def _describe_methods(group: h5py.Group, methods: Methods) -> None:
     set_attributes(
         group,
         particleShape=float(methods.shape_order),
-        currentDeposition="Esirkepov",
+        currentDeposition="none" if methods.electrostatic else "Esirkepov",
         particlePush=_PUSHERS.get(methods.pusher, "other"),
         particleInterpolation="energyConserving",
         particleSmoothing="none",

@@ -45,15 +45,25 @@ class SpeciesRecord:
 
 
 @dataclass(frozen=True)
+class WallRecord:
+    """In the words of the deck."""
+
+    kind: str
+    fates: Mapping[str, str]  # of each species' particles
+
+
+@dataclass(frozen=True)
 class Methods:
     shape_order: int
     pusher: str  # as the deck names it
     filter_passes: int
+    electrostatic: bool = False
+    walls: tuple[WallRecord, ...] = ()  # lower and upper for each axis; none if all are periodic
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """One step on a periodic Yee grid, in SI. Arrays are indexed [x, y, z], without the absent axes."""
+    """One step on a Yee grid, in SI. Arrays are indexed [x, y, z], without the absent axes."""
 
     lower: tuple[float, ...]
     spacing: tuple[float, ...]

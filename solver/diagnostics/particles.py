@@ -46,6 +46,7 @@ class HistogramRecorder:
         )
         self.description: dict[str, Any] = {
             "species": wanted.species,
+            "amount": wanted.to_tree()["amount"],
             "unit": wanted.amount.dimension.unit,
             "dimensions": plasma.domain.grid.dimensions,
             "axes": [

@@ -21,6 +21,7 @@ from motes.particles.container import bytes_per_slot, room_for
 from motes.particles.shapes import guards_for
 from motes.particles.tiles import tile_count
 from motes.particles.tuned_gpu import TRIAL_SLOTS
+from motes.solver.diagnostics.sizes import most_selected
 from motes.solver.plasma.model import PlasmaModel
 from motes.solver.plasma.profiles import field_formulas
 from motes.solver.plasma.survey import Survey
@@ -121,7 +122,9 @@ class PlasmaPlan:
         if wanted is None:
             return 0
         components = sum(1 if name == "rho" else 3 for name in wanted.fields)
-        particles = sum(map(self._particles, wanted.species))
+        particles = sum(
+            most_selected(wanted.select.get(name), self._particles(name)) for name in wanted.species
+        )
         return round(box.size * components * self._real.itemsize + particles * 8 * (5 + len(box.shape)))
 
     @property

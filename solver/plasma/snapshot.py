@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motes.deck.diagnostics import COMPONENTS
+from motes.deck.schema import Deck
 from motes.mesh.domain import Array, Domain
 from motes.mesh.grid import AXES
 from motes.mesh.yee import stagger
 from motes.solver.plasma.batches import Batch, batches
 from motes.solver.plasma.plasma import Plasma
 from motes.storage.parts import BoxPart, RowsPart
-from motes.storage.records import MeshComponent, MeshRecord, Methods, Snapshot, SpeciesRecord
+from motes.storage.records import MeshComponent, MeshRecord, Methods, Snapshot, SpeciesRecord, WallRecord
 
 
 class Stored(NamedTuple):
@@ -91,16 +92,26 @@ def species_record(plasma: Plasma, name: str, particles: Sequence[Batch]) -> Spe
     )
 
 
+def _methods(deck: Deck) -> Methods:
+    numerics, walls = deck.numerics, (wall for pair in deck.grid.walls for wall in pair)
+    records = tuple(
+        WallRecord(wall.kind, {name: wall.particles[name] for name in deck.species}) for wall in walls
+    )
+    return Methods(
+        numerics.shape, numerics.pusher, numerics.filter_passes, deck.model == "electrostatic", records
+    )
+
+
 def snapshot(plasma: Plasma, step: int, fields: Sequence[str], species: Sequence[str]) -> Snapshot:
     refresh(plasma, step, fields)
-    grid, box, numerics = plasma.domain.grid, plasma.domain.box, plasma.deck.numerics
+    grid, box = plasma.domain.grid, plasma.domain.box
     lower, upper = (tuple(map(float, grid.at(corner).values())) for corner in (box.lower, box.upper))
     return Snapshot(
         tuple(map(float, grid.at(grid.interior.lower).values())),
         grid.spacing,
         lower,
         upper,
-        Methods(numerics.shape, numerics.pusher, numerics.filter_passes),
+        _methods(plasma.deck),
         {name: _mesh(plasma, name) for name in fields},
         {name: species_record(plasma, name, batches(plasma, name)) for name in species},
     )
