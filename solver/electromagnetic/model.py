@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from motes.mesh.poynting import END, MIDDLE, START
+from motes.solver.electromagnetic.initial import start_fields
 from motes.solver.electromagnetic.plasma import ElectromagneticPlasma
 from motes.solver.plasma.health import check_particles
 from motes.solver.plasma.model import PlasmaModel
@@ -48,3 +49,6 @@ class Electromagnetic(PlasmaModel):
             fields.mirror_magnetic()
             outside.sample(END)
             outside.book(step)
+
+    def _start_fields(self) -> list[str]:
+        return start_fields(self.plasma)

@@ -121,7 +121,7 @@ class PlasmaPlan:
         wanted, box = self._deck.output.snapshots, self._grid.interior
         if wanted is None:
             return 0
-        components = sum(1 if name == "rho" else 3 for name in wanted.fields)
+        components = sum(1 if name in ("rho", "phi") else 3 for name in wanted.fields)
         particles = sum(
             most_selected(wanted.select.get(name), self._particles(name)) for name in wanted.species
         )
