@@ -42,7 +42,8 @@ def test_a_long_signal_is_taken_in_stretches():
     times = np.ceil(np.arange(3000) * 3.4)
     frequencies, power = frequency_power(times, np.sin(0.3 * times).__getitem__)
     assert frequencies[power.argmax()] == pytest.approx(0.3, abs=frequencies[1] / 2)
-    assert power[frequencies < 0.5].sum() == pytest.approx(0.5, rel=0.01)
+    # Uneven records also give weak sidebands, here at multiples of 2 pi / 17.
+    assert power[np.abs(frequencies - 0.3) < 0.05].sum() == pytest.approx(0.5, rel=0.01)
 
 
 def test_a_large_map_is_averaged_not_sampled():
