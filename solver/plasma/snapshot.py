@@ -52,6 +52,7 @@ def refresh(plasma: Plasma, step: int, records: Collection[str]) -> None:
         plasma.fields.current.fill(0)
         for each in plasma.species.values():
             plasma.kernels.deposit_arrival(each, plasma.fields.current)
+        plasma.fold_current()
         plasma.sum_current()
         plasma.filter_current()
 
