@@ -30,6 +30,12 @@ def _normal(key: int, counter: int, tables: Tables) -> Number:
 
 
 @helper
+def _across(vector: Vector, wall: int) -> Number:
+    """To index a tuple by a variable would cost a GPU local memory."""
+    return vector[0] if wall < 2 else vector[1] if wall < 4 else vector[2]
+
+
+@helper
 def inward(wall: int) -> Number:
     """The sign of the way into the box. A wall's number is twice its axis, plus one for the upper."""
     return real(1 - 2 * (wall & 1))
@@ -41,9 +47,9 @@ def emitted(key: int, wall: int, theta: Vector, beta: Vector, tables: Tables) ->
 
     They cross in proportion to their speed, so a member of that plasma is accepted with such a chance.
     """
-    axis, hottest = wall >> 1, at_least(at_least(theta[0], theta[1]), theta[2])
-    flow = inward(wall) * beta[axis]
-    fastest = at_most(flow + _DEVIATIONS * (sqrt(theta[axis]) + flow * sqrt(hottest)), 1.0)
+    hottest = at_least(at_least(theta[0], theta[1]), theta[2])
+    flow = inward(wall) * _across(beta, wall)
+    fastest = at_most(flow + _DEVIATIONS * (sqrt(_across(theta, wall)) + flow * sqrt(hottest)), 1.0)
     u = (0.0, 0.0, 0.0)
     for first in range(0, 5 * _MOST_TRIES, 5):
         normals = (
@@ -53,6 +59,6 @@ def emitted(key: int, wall: int, theta: Vector, beta: Vector, tables: Tables) ->
         )
         drawn = boosted(thermal_momentum(normals, theta, tables.stretch), beta, uniform(key, first + 3))
         u = real(drawn[0]), real(drawn[1]), real(drawn[2])
-        if inward(wall) * u[axis] >= uniform(key, first + 4) * fastest * lorentz_factor(u):
+        if inward(wall) * _across(u, wall) >= uniform(key, first + 4) * fastest * lorentz_factor(u):
             break
     return u

@@ -42,15 +42,15 @@ class Enclosure(NamedTuple):
     conducts: int  # whether moves deposit a current
     current: Flat
     remains: Flat  # meshes for the charge that particles leave at the walls
-    mesh_of: Index  # by wall, which of them; negative for none
+    mesh_of: Flat  # by wall, which of them; negative for none
     tables: Tables
 
 
 class Rules(NamedTuple):
     """For one species, by wall."""
 
-    fate: Index
-    theta: tuple[float, ...]
+    fate: Flat
+    theta: Flat
     key: int
 
 
@@ -115,11 +115,21 @@ def _first_crossed(columns: Columns, tile: int, slot: int, box: Enclosure) -> tu
 
 @helper
 def put_on_wall(columns: Columns, tile: int, slot: int, wall: int, box: Enclosure) -> None:
-    """On its inner side, whatever the rounding."""
-    axis, side = wall >> 1, wall & 1
-    cells = (box.upper[axis] - 1 if side else box.lower[axis]) - _cell(columns, tile, slot, axis, box.tiles)
-    columns.cell[slot] += cell_step(cells, axis, len(box.lower))
-    columns.reals[OFFSET + axis][slot] = box.motion.last_offset if side else 0.0
+    """On its inner side, and in a corner within the others too, whatever the rounding."""
+    for axis in range(len(box.lower)):
+        cell = _cell(columns, tile, slot, axis, box.tiles)
+        side = wall & 1 if axis == wall >> 1 else int(cell >= box.upper[axis])
+        if axis == wall >> 1 or not box.lower[axis] <= cell < box.upper[axis]:
+            cells = (box.upper[axis] - 1 if side else box.lower[axis]) - cell
+            columns.cell[slot] += cell_step(cells, axis, len(box.lower))
+            columns.reals[OFFSET + axis][slot] = box.motion.last_offset if side else 0.0
+
+
+@helper
+def _reflect(columns: Columns, slot: int, wall: int) -> None:
+    for axis in range(3):
+        if axis == wall >> 1:
+            columns.reals[axis][slot] = inward(wall) * abs(columns.reals[axis][slot])
 
 
 @helper
@@ -149,13 +159,10 @@ def _follow(
         travel(scheme, charges, tile, slot, -since, box)
         put_on_wall(columns, tile, slot, wall, box)
         if rules.fate[wall] == REFLECT:
-            columns.reals[wall >> 1][slot] = inward(wall) * abs(columns.reals[wall >> 1][slot])
+            _reflect(columns, slot, wall)
         else:
             book(tally, wall, LOST, columns, slot)
             if rules.fate[wall] == ABSORB:
-                for _ in range(len(box.lower)):  # in a corner, rounding may leave it beyond another wall
-                    other = _first_crossed(columns, tile, slot, box)[0]
-                    put_on_wall(columns, tile, slot, wall if other < 0 else other, box)
                 _absorb(charges, slot, box.mesh_of[wall])
                 return
             theta, own = rules.theta[wall], branch(branch(key, columns.id[slot]), hit)

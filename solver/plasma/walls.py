@@ -76,7 +76,7 @@ class ParticleWalls:
             int(conducts),
             plasma.fields.current,
             self.remains.meshes,
-            self.remains.mesh_of,
+            device.upload(self.remains.mesh_of),
             Tables.on(device),
         )
         self._tally = device.zeros(len(deck.species) * int(np.prod(TALLY_SHAPE)), np.float64)
@@ -114,13 +114,14 @@ class ParticleWalls:
         lanes = _GPU_LANES if device.is_gpu else 1
         self._indices = near.size * lanes
         walls = [wall for pair in deck.grid.walls for wall in pair]
-        walls += walls[:1] * (len(WALL_NAMES) - len(walls))  # those of absent axes are never met
         tallies = self._tally.reshape(len(plasma.species), -1)
         for (name, species), tally in zip(plasma.species.items(), tallies, strict=True):
             rest_energy = deck.species[name].mass * si.c**2
             rules = Rules(
-                tuple(FATES.index(wall.particles[name]) for wall in walls),
-                tuple((wall.temperature[name] or 0.0) / rest_energy for wall in walls),
+                device.upload([FATES.index(wall.particles[name]) for wall in walls]),
+                device.upload(
+                    np.array([(wall.temperature[name] or 0) / rest_energy for wall in walls], domain.real)
+                ),
                 stream_key(deck.seed, name, "walls"),
             )
             sweep = Sweep(device.upload(near), near.size, lanes, species.particles.leaving)
