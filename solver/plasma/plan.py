@@ -86,7 +86,7 @@ class PlasmaPlan:
 
     @property
     def facts(self) -> list[tuple[str, str]]:
-        deck, survey, numerics = self._deck, self._survey, self._deck.numerics
+        deck, scales, numerics = self._deck, self._survey.scales, self._deck.numerics
         spacing, widest = " × ".join(f"{step:.4g}" for step in self._grid.spacing), max(self._grid.spacing)
         facts = [
             ("grid", f"{_by(deck.grid.cells)} {'periodic ' * all(deck.grid.periodic)}cells of {spacing} m"),
@@ -97,13 +97,13 @@ class PlasmaPlan:
             ),
             ("particles", f"{round(self._all_particles()):,} in {len(deck.species)} species"),
         ]
-        if frequency := survey.plasma_frequency:
+        if frequency := scales.plasma_frequency:
             skin = si.c / frequency
             facts.append(("plasma frequency", f"{frequency:.4g} rad/s; wp dt = {frequency * deck.dt:.3g}"))
             facts.append(("skin depth", f"{skin:.4g} m, or {skin / widest:.3g} cells"))
-        if math.isfinite(debye := survey.debye_length):
+        if math.isfinite(debye := scales.debye_length):
             facts.append(("Debye length", f"{debye:.4g} m, or {debye / widest:.3g} cells"))
-        if gyro := survey.gyrofrequency:
+        if gyro := scales.gyrofrequency:
             facts.append(("gyrofrequency", f"{gyro:.4g} rad/s; {gyro * deck.dt:.3g} rad per step"))
         return [*facts, ("decomposition", self._describe_boxes())]
 

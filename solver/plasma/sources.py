@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import constants as si
 
@@ -53,8 +55,19 @@ class Source:
         require(self._deck, self._keys["drift"], normal * (1 - 2 * side) >= 0, rule, normal, points)
         return density / self._units.density, theta / (self._species.mass * si.c**2), beta
 
-    def largest_weight(self, grid: Grid) -> float:
-        """On a sample of faces and steps, where every formula is checked."""
+    def samples(self, grid: Grid) -> Iterator[tuple[Values, Values, Values]]:
+        """The same on all the faces at a few steps, where every formula is checked."""
         faces, last = faces_of(grid, self.wall), max(self._deck.last_step - 1, 0)
         steps = np.unique(np.linspace(0, last, 17 if "t" in self.variables else 1).round())
-        return max(float(self.on(grid, faces, int(step))[0].max()) for step in steps)
+        return (self.on(grid, faces, int(step)) for step in steps)
+
+    def density(self, weight: Values, theta: Values, beta: Values) -> Values:
+        """Roughly, that of the entering particles beside the wall."""
+        axis, species, units = self.wall // 2, self._species, self._units
+        spacing = units.spacing[axis]
+        flux = weight * units.density * self.per_step * spacing / units.dt
+        speed = si.c * np.minimum(np.sqrt(beta[axis] ** 2 + 2 / np.pi * theta[axis]), 1)
+        # However slowly they start, the first cell holds no more than Child and Langmuir's flow would.
+        least = np.cbrt(flux * (species.charge * spacing) ** 2 / (6 * si.epsilon_0 * species.mass))
+        density: Values = flux / np.maximum(speed, least)
+        return density

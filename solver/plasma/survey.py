@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import constants as si
@@ -14,6 +12,7 @@ from motes.mesh.grid import Grid
 from motes.mesh.poisson import is_closed
 from motes.solver.plasma.profiles import SpeciesProfiles, field_formulas, require_finite
 from motes.solver.plasma.resolution import unresolved_fields
+from motes.solver.plasma.scales import Scales
 from motes.solver.plasma.sources import Source
 from motes.solver.plasma.units import Units
 
@@ -49,12 +48,12 @@ class Survey:
         self._occupied: dict[str, NDArray[np.bool_]] = {}
         self._occupancy: dict[str, float] = {}
         self._cells_per_step: dict[str, float] = {}
-        self.plasma_frequency, self.debye_length, self.gyrofrequency = self._survey_plasma()
+        self.scales = Scales(deck)
+        self._survey_plasma()
 
-    def _survey_plasma(self) -> tuple[float, float, float]:
-        """The largest plasma frequency, the shortest Debye length and the largest gyrofrequency."""
+    def _survey_plasma(self) -> None:
         deck, magnetic = self._deck, self._magnetic_field()
-        squared, debye, gyro, net, gross = np.zeros(self._cells.shape[1]), math.inf, 0.0, 0.0, 0.0
+        squared, net, gross = np.zeros(self._cells.shape[1]), 0.0, 0.0
         for name, species in deck.species.items():
             profiles = SpeciesProfiles(deck, name)
             density = profiles.density(self._points) * bool(species.per_cell_count)
@@ -63,22 +62,19 @@ class Survey:
             self._require_range(f"species.{name}.charge", abs(species.charge) / si.e, least=False)
             self._require_range(f"species.{name}.mass", si.m_e / species.mass, least=False, inverse=True)
             if species.inject:
-                source = Source(deck, name, self._units)
-                self._require_range(f"{source.key}.current_density", source.largest_weight(self._grid))
+                self._survey_source(name, magnetic.max(keepdims=True))
             if not occupied.any():
                 continue
             points = {axis: values[occupied] for axis, values in self._points.items()}
-            temperature, beta = profiles.temperature(points).max(axis=0), profiles.beta(points)
+            temperatures, beta = profiles.temperature(points), profiles.beta(points)
+            temperature = temperatures.max(axis=0)
             self._require_range(f"species.{name}.density", density.max() / self._units.density)
             self._require_range(f"species.{name}.temperature", temperature.max() / (species.mass * si.c**2))
-            inertia = species.mass / np.sqrt(1 - (beta**2).sum(axis=0)) + temperature / si.c**2
             speed = np.sqrt((beta**2).sum(axis=0) + temperature / (species.mass * si.c**2)).max()
             self._cells_per_step[name] = float(speed) * min(self._units.courant[: self._grid.dimensions])
-            strength = density[occupied] * species.charge**2 / si.epsilon_0
-            squared[occupied] += strength / inertia
-            gyro = max(gyro, float((abs(species.charge) * magnetic[occupied] / inertia).max()))
-            if (warm := (temperature > 0) & (strength > 0)).any():
-                debye = min(debye, float((strength[warm] / temperature[warm]).max() ** -0.5))
+            squared[occupied] += self.scales.include(
+                name, density[occupied], temperatures, beta, magnetic[occupied]
+            )
             net, gross = net + species.charge * density.sum(), gross + abs(species.charge) * density.sum()
         if deck.background == "none" and is_closed(self._grid) and abs(net) > _NET_CHARGE_REFUSED * gross:
             raise deck.error(
@@ -87,14 +83,25 @@ class Survey:
                 f"{closed_box(deck)} has no field for a net charge. Set background to uniform or matching, "
                 "or add a species",
             )
-        return math.sqrt(squared.max()), debye, gyro
+        self.scales.include_frequencies(squared)
+
+    def _survey_source(self, name: str, magnetic: NDArray[np.float64]) -> None:
+        source, mass = Source(self._deck, name, self._units), self._deck.species[name].mass
+        samples = list(source.samples(self._grid))
+        self._require_range(f"{source.key}.current_density", max(weight.max() for weight, _, _ in samples))
+        for weight, theta, beta in samples:
+            if (fed := weight > 0).any():
+                weight, theta, beta = weight[fed], theta[:, fed], beta[:, fed]
+                density = source.density(weight, theta, beta)
+                self.scales.include(name, density, theta * mass * si.c**2, beta, magnetic)
 
     def _magnetic_field(self) -> NDArray[np.float64]:
-        """Its strength at the start. All the field formulas are checked on the way."""
+        """Its greatest strength over some times. All the field formulas are checked on the way."""
         deck, field = self._deck, np.zeros((6, self._cells.shape[1]))
         formulas = field_formulas(deck.fields.initial, "fields.initial")
         for number, key, formula in formulas + field_formulas(deck.fields.external, "fields.external"):
             steps = np.unique(np.linspace(0, deck.last_step, 9).round()) if "t" in formula.variables else [0]
+            strongest = np.zeros_like(field[number])
             for step in reversed(steps):
                 points = {
                     **self._points,
@@ -102,7 +109,9 @@ class Survey:
                 }
                 values = require_finite(deck, key, formula.evaluate(**points), points)
                 self._require_range(key, np.abs(values).max() / self._units.of_component(number), least=False)
-            field[number] += values
+                total = field[number] + values
+                strongest = np.where(np.abs(total) > np.abs(strongest), total, strongest)
+            field[number] = strongest
         strength: NDArray[np.float64] = np.hypot.reduce(field[3:])
         return strength
 
@@ -144,28 +153,11 @@ class Survey:
         return shares
 
     def warnings(self) -> list[str]:
-        dt, found = self._deck.dt, []
-        cfl, turn = dt / self._deck.courant_limit, self.plasma_frequency * dt
-        if turn > 0.5:
-            outcome = "the run will be unstable" if turn >= 2 else "plasma oscillations will be inaccurate"
-            found.append(f"wp dt is {turn:.3g}, so {outcome}. Keep time.dt below {0.5 * dt / turn:.3g} s.")
-        elif turn and (reach := math.hypot(cfl, turn / 2)) > 1:
-            # No margin: at cfl 1 those waves grow at about the plasma frequency, however low that is.
-            found.append(
-                "the plasma raises the frequency of the shortest light waves past the Courant limit, so they "
-                f"may grow. Keep time.cfl below {math.floor(1000 * cfl / reach) / 1000:.3f}."
-            )
-        if (ratio := max(self._grid.spacing) / self.debye_length) > 10:
-            found.append(
-                f"a cell is {ratio:.3g} Debye lengths wide, so the plasma may heat numerically. Watch "
-                "total_energy; if it grows, raise grid.cells, numerics.shape or numerics.filter_passes."
-            )
-        if (angle := self.gyrofrequency * dt) > 1:
-            found.append(
-                f"particles gyrate by {angle:.3g} radians in a step. To resolve their orbits, keep time.dt "
-                f"below {0.3 * dt / angle:.3g} s."
-            )
-        return found + self._rounding_warnings() + unresolved_fields(self._deck, self._points)
+        return [
+            *self.scales.warnings(),
+            *self._rounding_warnings(),
+            *unresolved_fields(self._deck, self._points),
+        ]
 
     def _rounding_warnings(self) -> list[str]:
         return [

@@ -1,12 +1,15 @@
 """What would otherwise be quietly wrong."""
 
+import re
+
 import pytest
 
 import motes
 from motes.deck.load import load_deck
+from motes.deck.source import read_source
 from motes.solver.assembly import make_plan
 
-from support import electrons, plasma
+from support import ROOT, electrons, plasma
 
 
 def warnings_of(deck):
@@ -49,3 +52,44 @@ def test_an_absurd_particle_is_refused(charge, mass, words):
         warnings_of(
             plasma([8], species={"odd": {"charge": charge, "mass": mass, "density": 1, "per_cell": 1}})
         )
+
+
+def static(spacing=0.2, dt=0.1, boundaries="periodic", **species):
+    deck = plasma([64], spacing, model="electrostatic", species={"e": electrons(**species)})
+    deck["grid"]["boundaries"] = boundaries
+    return deck | {"time": {"steps": 10, "dt": f"{dt} / wp"}}
+
+
+def beam(current):
+    """At 0.01 c, a current of 1 has the density n0."""
+    inject = {"wall": "x_lower", "current_density": f"{current} * q_e * n0 * 0.01 * c", "per_step": 1}
+    return static(0.0011, 0.1, "conductor", density=0, per_cell=0, drift=["0.01 * c", 0, 0], inject=inject)
+
+
+GAP = [[{"kind": "conductor"}, {"kind": "conductor", "potential": "0.02 * mc2 / q_e"}]]
+RAMP = {"external": {"B": [0, 0, "20 * B0 * wp * t"]}}
+
+
+@pytest.mark.parametrize(
+    ("deck", "words", "remedy"),
+    [
+        (static(dt=0.8), "wp dt is 0.8", r"(time.dt) below (\S+ s)"),
+        (static(temperature="0.0025 * mc2"), "a cell is 4 Debye", r"(grid.cells) to at least (\[86\])"),
+        (static(0.002, drift=["0.05 * c", 0, 0]), "cross about 2.5 cells", r"(time.dt) below (\S+ s)"),
+        (static(0.01, boundaries=GAP), "2 cells in a step if they fall through", r"(time.dt) below (\S+ s)"),
+        (static() | {"fields": RAMP}, "gyrate by 2 radians", r"(time.dt) below (\S+ s)"),
+        (beam(64), "wp dt is 0.8", r"(time.dt) below (\S+ s)"),
+    ],
+)
+def test_following_a_warnings_advice_ends_it(deck, words, remedy):
+    [warning] = make_plan(load_deck(deck), 1).warnings
+    assert words in warning
+    assert not make_plan(load_deck(deck, ["=".join(re.search(remedy, warning).groups())]), 1).warnings
+
+
+EXAMPLES = [path.name for path in sorted(ROOT.glob("inputs/*.yaml")) if "model: electro" in path.read_text()]
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_the_examples_draw_no_warning(name):
+    assert not warnings_of(read_source(ROOT / "inputs" / name))
