@@ -70,6 +70,34 @@ def tour(case: Case) -> None:
     simulation._model.plasma.census.in_cells()  # which only load balance asks for
 
 
+def tour_of_walls(case: Case) -> None:
+    """Particles come in, turn back and land. Both plasma models do that with the same kernels."""
+    inject = {"wall": "x_upper", "current_density": 1e13, "per_step": 1.5}
+    species = {"particle": "electron", "temperature": "100 keV", "inject": inject}
+    walls = [
+        ["insulating", "conductor"],
+        {"kind": "insulating", "particles": "thermal", "temperature": "1 keV"},
+    ]
+    deck = {
+        "model": "electrostatic",
+        "grid": {
+            "cells": [4, 4, 1][: case.dimensions],
+            "size": ["5 um"] * case.dimensions,
+            "boundaries": [*walls, "periodic"][: case.dimensions],
+        },
+        "time": {"steps": 2, "dt": "16 fs"},
+        "numerics": {
+            "shape": case.shape,
+            "pusher": case.pusher,
+            "precision": case.precision,
+            "filter_passes": 1,
+        },
+        "species": {"electrons": species},
+    }
+    with warnings.catch_warnings(action="ignore"):
+        motes.Simulation(deck, device="emulated").step(3)
+
+
 def tour_of_packing(words: Iterable[str]) -> None:
     """A regular, an irregular and an overlapping form."""
     gpu = open_device("emulated", None)
@@ -91,7 +119,6 @@ def tour_of_gravity() -> None:
         field.evaluate(0, 0.01, np.zeros(3))
 
 
-<<<<<<< HEAD
 def tour_of_gyrokinetics(linear: bool = False, order: int = 3) -> None:
     """With the filter and without."""
     deck = {
@@ -110,14 +137,14 @@ def tour_of_gyrokinetics(linear: bool = False, order: int = 3) -> None:
             simulation.step()
         simulation.diagnostics()
         simulation.field("phi")
-=======
+
+
 def tour_of_the_field_solve() -> None:
     """The filter's kernels, and the factors of a complex system."""
     equilibrium = circular(0.1, 0.3, np.ones_like)
     space, profiles = Space(closed_mesh(equilibrium, 0, 1, 4), 1), Profiles.local(0.5, 0, 0, 1)
     gpu, settings = open_device("emulated", None), FieldSettings((0, 1), True, 1, 2.5)
     FieldSolver(Communicator(), gpu, space, equilibrium, profiles, settings, tuned=True).solve()
->>>>>>> main
 
 
 def _try_all(_gpu: Any, _question: str, names: list[str], trial: Any) -> str:
@@ -131,14 +158,12 @@ def bindings(cases: Iterable[Case]) -> list[Binding]:
     with mock.patch.dict(os.environ, MOTES_CHECK_KERNELS="1"):
         for case in cases:
             tour(case)
+            tour_of_walls(case)
             tour_of_packing([case.precision])
         tour_of_packing(["uint8", "uint16", "uint32", "uint64", "int64"])
         tour_of_gravity()
-<<<<<<< HEAD
         tour_of_gyrokinetics()
-=======
         tour_of_the_field_solve()
->>>>>>> main
     return list(emulated.recorded.values())
 
 
