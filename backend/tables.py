@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from motes.backend.lanes import INDEX, Lanes, deinterleave, interleave
+from motes.backend.lanes import INDEX, Lanes
 from motes.backend.marks import Flat, Number, helper
 from motes.backend.vocabulary import atomic_add
 
@@ -35,22 +35,37 @@ def element(table: Flat, at: Number) -> Number:
     return Lanes(at.builder, joined)
 
 
+def _two(table: Flat, places: list[Lanes]) -> list[Lanes]:
+    """Loads into the halves of vectors, which then need only the cheapest shuffles."""
+    halves = []
+    for every_other in (places[::2], places[1::2]):
+        rows = [table.load(place, 2) for place in every_other]
+        while len(rows) > 1:
+            rows = [a.pick(range(2 * a.width), b) for a, b in zip(rows[::2], rows[1::2], strict=True)]
+        halves += rows
+    return _unpacked(*halves)
+
+
+def _unpacked(a: Lanes, b: Lanes) -> list[Lanes]:
+    """Transposes every block of two lanes of the two."""
+    return [a.pick([k - k % 2 + side + a.width * (k % 2) for k in range(a.width)], b) for side in (0, 1)]
+
+
 def four(table: Flat, at: Number, offset: Number) -> Four:
     """Consecutive elements. Lanes read them as short vectors and transpose those, which beats a gather."""
     if not isinstance(at, Lanes):
         return _four(table, at, offset)
-    rows = [(table + offset).load(place, 4) for place in _each(at)]
-    while len(rows) > 4:
-        rows = [a.pick(range(2 * a.width), b) for a, b in zip(rows[::2], rows[1::2], strict=True)]
-    first, second, third, fourth = deinterleave(rows)
+    (first, second), (third, fourth) = (_two(table + offset + half, _each(at)) for half in (0, 2))
     return first, second, third, fourth
 
 
 def add_four(table: Flat, at: Number, offset: Number, amounts: Four) -> None:
     """Lanes add in turn, so they may share a place; but no other thread may. Scalars add atomically."""
-    pieces = [row.pick(range(k, k + 4)) for row in interleave(amounts) for k in range(0, at.width, 4)]
-    for place, piece in zip(_each(at), pieces, strict=True):
-        (table + offset).add(place, piece)
+    low, high = _unpacked(*amounts[:2]), _unpacked(*amounts[2:])
+    for lane, place in enumerate(_each(at)):
+        first, side = lane - lane % 2, lane % 2
+        lanes = [first, first + 1, at.width + first, at.width + first + 1]
+        (table + offset).add(place, low[side].pick(lanes, high[side]))
 
 
 @helper

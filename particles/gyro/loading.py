@@ -13,6 +13,7 @@ from scipy.special import ndtri
 
 from motes.particles.gyro.magnetic import Magnet, dot, field_at
 from motes.particles.gyro.motion import maxwellian_height
+from motes.particles.gyro.sorting import in_bands
 from motes.particles.sampling import stream_key
 
 if TYPE_CHECKING:
@@ -47,18 +48,10 @@ class Area:
     """Maps the unit square evenly onto a mesh, outward and around, so that even points stay even."""
 
     def __init__(self, triangles: Triangles, equilibrium: Equilibrium) -> None:
-        corners = triangles.vertices[triangles.corners]
-        centres = corners.mean(axis=1)
-        bands = math.ceil(math.sqrt(len(corners)) / 3)
-        band = np.empty(len(corners), np.int64)
-        band[np.argsort(equilibrium.label(*centres.T), kind="stable")] = (
-            np.arange(len(band)) * bands // len(band)
-        )
-        from_axis = centres - equilibrium.axis
-        order = np.lexsort((np.arctan2(from_axis[:, 1], from_axis[:, 0]), band))
-        self._corners, self.size = corners[order], float(triangles.areas.sum())
+        order, starts = in_bands(triangles, equilibrium, math.ceil(math.sqrt(len(triangles.corners)) / 3))
+        self._corners, self.size = triangles.vertices[triangles.corners[order]], float(triangles.areas.sum())
         self._edges = np.concatenate([[0], np.cumsum(triangles.areas[order])]) / self.size
-        self._band_edges = self._edges[np.searchsorted(band[order], np.arange(bands + 1))]
+        self._band_edges = self._edges[starts]
 
     def points(self, outward: Array, around: Array) -> tuple[Array, Array]:
         band, across = _cell_of(self._band_edges, outward)

@@ -13,12 +13,13 @@ from motes.backend.memory import DeviceArray
 
 # The rows of a state. Its weights follow: one, or in a linear run a real and an imaginary part for each mode.
 R, PHI, Z, SPEED, WEIGHT = range(5)
-# The rows that never change: the magnetic moment, the volume in phase space, and the ring's first angle.
+# The rows that never change: the magnetic moment, the volume in phase space and the ring's first angle.
+# The id follows.
 MOMENT, VOLUME, RING_ANGLE = range(3)
 # What each push notes of a marker, at the place where it finds the rates.
 POWER, HEAT, POTENTIAL, LABEL, SHARE, STRENGTH, LOST = range(7)
 
-_MOVING, _FIXED = ("R", "phi", "Z", "v_parallel"), ("mu", "volume", "ring_angle")
+_MOVING, _FIXED = ("R", "phi", "Z", "v_parallel"), ("mu", "volume", "ring_angle", "id")
 _NOTES = LOST + 1
 _STATES = 3
 _WIDEST_LANES = 8
@@ -30,7 +31,7 @@ def weight_names(modes: Sequence[int], linear: bool) -> list[str]:
 
 
 def saved_bytes(weights: int) -> int:
-    return 8 * (WEIGHT + weights + len(_FIXED) + 1)
+    return 8 * (WEIGHT + weights + len(_FIXED))
 
 
 def working_bytes(weights: int, ring_points: int) -> int:
@@ -50,13 +51,12 @@ class Markers:
         self.state, self.stage, self.total = (self._rows(len(self._names)) for _ in range(_STATES))
         self.fixed, self.notes = self._rows(len(_FIXED)), self._rows(_NOTES)
         self.triangles = self._rows(ring_points, np.int32)  # from a deposit, for the next gather
-        self.ids = np.zeros(count, np.uint64)
 
     def _rows(self, count: int, dtype: Any = np.float64) -> DeviceArray:
         return self.device.shaped_zeros((count, self.stride), dtype)
 
     def columns(self) -> dict[str, DeviceArray]:
-        """All that lasts from step to step, besides the ids."""
+        """All that lasts from step to step. Ids are doubles here, which holds them exactly."""
         named = zip((*self._names, *_FIXED), (*self.state, *self.fixed), strict=True)
         return {name: row[: self.count] for name, row in named}
 
@@ -65,17 +65,10 @@ class Markers:
 
     def put(self, first: int, values: Mapping[str, NDArray[Any]]) -> None:
         part = slice(first, first + len(values["id"]))
-        self.ids[part] = values["id"]
         for name, column in self.columns().items():
-            column[part] = self.device.upload(values[name])
+            column[part] = self.device.upload(values[name].astype(np.float64))
 
     def fill_idle_slots(self, r: float, z: float) -> None:
         """At rest without a moment, they stay where they are put."""
         self.state[R, self.count :].fill(r)
         self.state[Z, self.count :].fill(z)
-
-    def sort_by(self, keys: NDArray[Any]) -> None:
-        order = np.argsort(keys, kind="stable")
-        self.ids = self.ids[order]
-        for column in self.columns().values():
-            column[...] = self.device.upload(self.device.download(column)[order])

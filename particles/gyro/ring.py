@@ -11,8 +11,10 @@ from motes.backend.elementary import cos, sin
 from motes.backend.marks import Flat, Number, Vector, formula
 from motes.backend.tables import add_four, element, four
 from motes.backend.vocabulary import sqrt
-from motes.mesh.tokamak import lagrange
 from motes.mesh.tokamak.box_index import TOLERANCE, BoxIndex
+from motes.mesh.tokamak.lagrange import pair_count
+from motes.mesh.tokamak.lagrange import slopes as basis_slopes
+from motes.mesh.tokamak.lagrange import values as basis_values
 from motes.particles.gyro.magnetic import Axis, interval
 
 Complex = tuple[Number, Number]
@@ -122,14 +124,14 @@ def point_charge(plane: Plane, mode: Number, phi: Number, weight: Complex) -> Co
 
 @formula
 def mode_start(order: int, plane: Plane, mode: Number) -> Number:
-    return mode * (plane.outside + 1) * (4 * lagrange.pair_count(order))
+    return mode * (plane.outside + 1) * (4 * pair_count(order))
 
 
 @formula
 def deposit_at(order: int, charge: Flat, start: Number, spot: Spot, amount: Complex, big: Number) -> None:
     """Adding `big` and taking it away rounds each part so that sums of them are exact, in any order."""
-    values, at = lagrange.values(order, spot.b, spot.c), spot.triangle * (4 * lagrange.pair_count(order))
-    for pair in range(lagrange.pair_count(order)):
+    values, at = basis_values(order, spot.b, spot.c), spot.triangle * (4 * pair_count(order))
+    for pair in range(pair_count(order)):
         one, other = values[2 * pair], values[2 * pair + 1]
         parts = (
             one * amount[0] + big - big,
@@ -149,10 +151,10 @@ def _with_pair(total: Complex, shape: tuple[Number, ...], pair: int, nodes: tupl
 @formula
 def gather(order: int, potential: Flat, start: Number, spot: Spot, so_far: Sample) -> Sample:
     """The basis itself is differentiated, since the gradient along B is a small difference."""
-    values, slopes = lagrange.values(order, spot.b, spot.c), lagrange.slopes(order, spot.b, spot.c)
-    at = spot.triangle * (4 * lagrange.pair_count(order))
+    values, slopes = basis_values(order, spot.b, spot.c), basis_slopes(order, spot.b, spot.c)
+    at = spot.triangle * (4 * pair_count(order))
     value, by_b, by_c = (so_far[0], so_far[1]), (0.0, 0.0), (0.0, 0.0)
-    for pair in range(lagrange.pair_count(order)):
+    for pair in range(pair_count(order)):
         nodes = four(potential, at, start + 4 * pair)
         value = _with_pair(value, values, pair, nodes)
         by_b, by_c = _with_pair(by_b, slopes[0], pair, nodes), _with_pair(by_c, slopes[1], pair, nodes)

@@ -25,12 +25,15 @@ _SURFACES_IN_SNAPSHOT = 129
 
 
 def _marker_parts(markers: Markers) -> dict[str, RowsPart]:
-    def chunks(column: DeviceArray) -> Iterator[NDArray[Any]]:
-        return (markers.device.download(column[at : at + CHUNK]) for at in range(0, markers.count, CHUNK))
+    def chunks(column: DeviceArray, dtype: type) -> Iterator[NDArray[Any]]:
+        for first in range(0, markers.count, CHUNK):
+            yield markers.device.download(column[first : first + CHUNK]).astype(dtype)
 
-    columns = markers.columns().items()
-    parts = {name: RowsPart(np.float64, markers.count, partial(chunks, column)) for name, column in columns}
-    return parts | {"id": RowsPart(np.uint64, markers.count, lambda: [markers.ids])}
+    types = dict.fromkeys(markers.columns(), np.float64) | {"id": np.uint64}
+    return {
+        name: RowsPart(types[name], markers.count, partial(chunks, column, types[name]))
+        for name, column in markers.columns().items()
+    }
 
 
 def checkpoint_parts(
@@ -51,7 +54,7 @@ def saved_geometry(deck: GyrokineticDeck, checkpoint: Checkpoint) -> Geometry:
 def restore_markers(markers: Markers, rows: range, checkpoint: Checkpoint) -> None:
     for first in range(0, len(rows), CHUNK):
         part = rows[first : first + CHUNK]
-        names = (*markers.columns(), "id")
+        names = markers.columns()
         markers.put(
             first, {name: checkpoint.read_rows(f"ions/{name}", part.start, part.stop) for name in names}
         )

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from motes.mesh.tokamak.quasineutrality import FieldSettings, FieldSolver
 from motes.mesh.tokamak.space import Space
 from motes.particles.gyro.kernels import Kernels, LaneKernels, Scene
-from motes.particles.gyro.loading import CHUNK
-from motes.particles.gyro.magnetic import Magnet, field_at
-from motes.particles.gyro.markers import SPEED, Markers, R, Z, weight_names
+from motes.particles.gyro.magnetic import Magnet
+from motes.particles.gyro.markers import Markers, weight_names
 from motes.particles.gyro.motion import Background
 from motes.particles.gyro.ring import Plane
 from motes.particles.gyro.sinks import Damping, Sinks
+from motes.particles.gyro.sorting import Sorter
 from motes.particles.gyro.stage import Scheme
+from motes.solver.gyrokinetic.scales import radial_extent
 
 if TYPE_CHECKING:
     from motes.backend.device import Device
@@ -51,7 +50,6 @@ class Ions:
         self.field = FieldSolver(
             ranks, device, self.space, equilibrium, geometry.profiles, field_settings(deck), tuned=tuned
         )
-        self._magnet = Magnet.of(equilibrium, deck.equilibrium.curl_b_drift, np.asarray)
         outermost = equilibrium.label_of(geometry.radii[1] + _WIDEST_RING / equilibrium.minor_radius)
         scene = Scene(
             Scheme(deck.mesh.order, int(deck.linear)),
@@ -75,17 +73,7 @@ class Ions:
         self.sinks = (
             Sinks(ranks, self.markers, equilibrium, damping) if damping.buffer or damping.krook else None
         )
-
-    def sort(self) -> None:
-        """By toroidal momentum, which orbits keep: neighbours in memory then stay in one radial band."""
-        markers = self.markers
-        keys = np.empty(markers.count)
-        for first in range(0, markers.count, CHUNK):
-            part = slice(first, min(first + CHUNK, markers.count))
-            r, z, speed = (markers.device.download(markers.state[row, part]) for row in (R, Z, SPEED))
-            field = field_at(self._magnet, r, z)
-            keys[part] = field.label**2 + self._magnet.per_psi * speed * r * field.direction[1]
-        markers.sort_by(keys)
+        self.sorter = Sorter(self.markers, geometry.triangles, equilibrium, radial_extent(geometry))
 
 
 def _damping(deck: GyrokineticDeck, geometry: Geometry) -> Damping:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from motes.storage.checkpoint import Checkpoint
     from motes.storage.records import TokamakSnapshot
 
-_STEPS_BETWEEN_SORTS = 200  # in turbulence, which changes the markers' toroidal momentum
+_STEPS_BETWEEN_SORTS = 2
 
 
 @dataclass
@@ -59,9 +59,9 @@ class Gyrokinetic:
         with stage("sinks"):
             lost = float(ions.markers.note(LOST).sum())
             damped = ions.sinks.apply() if ions.sinks else 0.0
-        if not self._deck.linear and (step + 1) % _STEPS_BETWEEN_SORTS == 0:
+        if step % _STEPS_BETWEEN_SORTS == 0:
             with stage("sort"):
-                ions.sort()
+                ions.sorter.sort()
         power_before = self._power
         lost, damped = self._begin_step(lost, damped)
         self._accounts.marker_work += 0.5 * (power_before + self._power) * self.last_dt
@@ -101,7 +101,6 @@ class Gyrokinetic:
 
     def start(self) -> None:
         initial.load(self._deck, self._geometry, self.ions.markers, self.ions.rows)
-        self.ions.sort()
         self._begin_step()
         self._note_modes()
 
@@ -111,14 +110,12 @@ class Gyrokinetic:
             self._record.rows = list(checkpoint.read("modes"))
         saved = checkpoint.metadata["model"]
         self._accounts, self.time = _Accounts(**saved["accounts"]), checkpoint.step * self.last_dt
-        if saved["ranks"] != self._ranks.size:
-            self.ions.sort()
         self._begin_step()
         self.ions.field.turns()
 
     def state(self) -> State:
         parts = files.checkpoint_parts(self._ranks.rank, self._geometry, self.ions.markers, self._record.rows)
-        return State({"accounts": asdict(self._accounts), "ranks": self._ranks.size}, parts)
+        return State({"accounts": asdict(self._accounts)}, parts)
 
     def snapshot(self, step: int, fields: Sequence[str], species: Sequence[str]) -> TokamakSnapshot:
         return files.snapshot(self._deck, self._geometry, self.ions, bool(fields), species)

@@ -71,7 +71,7 @@ def test_bananas_have_the_width_and_the_frequency_of_theory():
     chosen = {"R": major + minor * radius, "Z": 0, "v_parallel": speed, "mu": moment}
     ions = simulation._model.ions
     for name, values in chosen.items():
-        ions.markers.columns()[name][np.argsort(ions.markers.ids)] = values
+        ions.markers.columns()[name][:] = values
     simulation._model._begin_step()
     track = []
     for _ in range(200):
