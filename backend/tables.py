@@ -16,6 +16,10 @@ from motes.backend.vocabulary import atomic_add
 Four = tuple[Number, Number, Number, Number]
 
 
+def _is_wide(at: Number) -> bool:
+    return isinstance(at, Lanes) and at.width > 1
+
+
 def _each(at: Lanes) -> list[Lanes]:
     return [Lanes(at.builder, at.builder.extract_element(at.value, INDEX(lane))) for lane in range(at.width)]
 
@@ -26,7 +30,7 @@ def whole(x: Number) -> Number:
 
 
 def element(table: Flat, at: Number) -> Number:
-    if not isinstance(at, Lanes):
+    if not _is_wide(at):
         return table[at]
     found = [table[place] for place in _each(at)]
     joined = found[0].spread(at.width).value
@@ -53,7 +57,7 @@ def _unpacked(a: Lanes, b: Lanes) -> list[Lanes]:
 
 def four(table: Flat, at: Number, offset: Number) -> Four:
     """Consecutive elements. Lanes read them as short vectors and transpose those, which beats a gather."""
-    if not isinstance(at, Lanes):
+    if not _is_wide(at):
         return _four(table, at, offset)
     (first, second), (third, fourth) = (_two(table + offset + half, _each(at)) for half in (0, 2))
     return first, second, third, fourth

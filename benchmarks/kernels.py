@@ -22,11 +22,6 @@ from motes.comm import packing_gpu
 from motes.comm.communicator import Communicator
 from motes.comm.regions import Action
 from motes.comm.runs import from_list
-from motes.mesh.tokamak.analytic import circular
-from motes.mesh.tokamak.meshing import closed_mesh
-from motes.mesh.tokamak.profiles import Profiles
-from motes.mesh.tokamak.quasineutrality import FieldSettings, FieldSolver
-from motes.mesh.tokamak.space import Space
 from motes.particles import tuned_gpu
 from motes.particles.bodies import Bodies, new_rows
 from motes.particles.far.field import Field
@@ -91,7 +86,6 @@ def tour_of_gravity() -> None:
         field.evaluate(0, 0.01, np.zeros(3))
 
 
-<<<<<<< HEAD
 def tour_of_gyrokinetics(linear: bool = False, order: int = 3) -> None:
     """With the filter and without."""
     deck = {
@@ -110,14 +104,6 @@ def tour_of_gyrokinetics(linear: bool = False, order: int = 3) -> None:
             simulation.step()
         simulation.diagnostics()
         simulation.field("phi")
-=======
-def tour_of_the_field_solve() -> None:
-    """The filter's kernels, and the factors of a complex system."""
-    equilibrium = circular(0.1, 0.3, np.ones_like)
-    space, profiles = Space(closed_mesh(equilibrium, 0, 1, 4), 1), Profiles.local(0.5, 0, 0, 1)
-    gpu, settings = open_device("emulated", None), FieldSettings((0, 1), True, 1, 2.5)
-    FieldSolver(Communicator(), gpu, space, equilibrium, profiles, settings, tuned=True).solve()
->>>>>>> main
 
 
 def _try_all(_gpu: Any, _question: str, names: list[str], trial: Any) -> str:
@@ -134,11 +120,7 @@ def bindings(cases: Iterable[Case]) -> list[Binding]:
             tour_of_packing([case.precision])
         tour_of_packing(["uint8", "uint16", "uint32", "uint64", "int64"])
         tour_of_gravity()
-<<<<<<< HEAD
         tour_of_gyrokinetics()
-=======
-        tour_of_the_field_solve()
->>>>>>> main
     return list(emulated.recorded.values())
 
 

@@ -57,12 +57,14 @@ class Kernels:
         """The four pushes of the classical method. The last leaves the next step's state."""
         markers = self._markers
         state, stage, total = markers.state, markers.stage, markers.total
-        within = (markers.notes, math.inf, 0.0)
+        within = (markers.notes, 0, math.inf, 0.0)
         return [
-            self.push(state, Update(state, stage, dt / 2, state, total, dt / 6, *within)),
+            self.push(
+                state, Update(state, stage, dt / 2, state, total, dt / 6, markers.notes, 1, math.inf, 0.0)
+            ),
             self.push(stage, Update(state, stage, dt / 2, total, total, dt / 3, *within)),
             self.push(stage, Update(state, stage, dt, total, total, dt / 3, *within)),
-            self.push(stage, Update(state, stage, 0.0, total, state, dt / 6, markers.notes, reach, 1.0)),
+            self.push(stage, Update(state, stage, 0.0, total, state, dt / 6, markers.notes, 1, reach, 1.0)),
         ]
 
 

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from motes.backend.lanes import Lanes, Memory
 from motes.backend.marks import Number, driver
-from motes.backend.tables import element
 from motes.backend.trace import Trace
-from motes.backend.vocabulary import at_least, at_most, where
+from motes.backend.vocabulary import at_least, at_most
+from motes.mesh.tokamak.lagrange import pair_count
 from motes.particles.gyro import ring, stage
 from motes.particles.gyro.magnetic import Magnet, blend
-from motes.particles.gyro.markers import WEIGHT
+from motes.particles.gyro.markers import PHI, WEIGHT
 from motes.particles.gyro.motion import Background
-from motes.particles.gyro.ring import Plane, Spot
+from motes.particles.gyro.ring import Plane
 from motes.particles.gyro.stage import Centre, Rows, Scheme, Update
+
+_BATCH = 64
+_LINE = 8  # doubles in a cache line
+_AHEAD = 32  # slots
 
 
 class Settings(NamedTuple):
@@ -36,18 +41,32 @@ class _Wide:
     """Memory that is read a vector at a time."""
 
     def __init__(self, memory: Memory, width: int) -> None:
-        self._memory, self._width = memory, width
+        self.memory, self._width = memory, width
 
     def __getitem__(self, at: Number) -> Lanes:
-        value = self._memory.load(at, self._width)
+        value = self.memory.load(at, self._width)
         return value if value.is_float else value.to(np.int64)
 
     def __setitem__(self, at: Number, value: Lanes) -> None:
-        self._memory[at] = value.spread(self._width)
+        self.memory[at] = value.spread(self._width)
+
+
+class _Stream(_Wide):
+    """Rows of markers. They are more than the processor would follow and fetch ahead by itself."""
+
+    def __getitem__(self, at: Number) -> Lanes:
+        self.memory.prefetch(at + _AHEAD)
+        return super().__getitem__(at)
+
+    def __setitem__(self, at: Number, value: Lanes) -> None:
+        self.memory.prefetch(at + _AHEAD)
+        super().__setitem__(at, value)
 
 
 def _widened(trace: Trace, record: Any) -> Any:
-    return type(record)(*(_Wide(each, trace.width) if isinstance(each, Memory) else each for each in record))
+    return type(record)(
+        *(_Stream(each, trace.width) if isinstance(each, Memory) else each for each in record)
+    )
 
 
 class _Scratch:
@@ -68,33 +87,59 @@ class _Scratch:
         self[record] = [self._zero] * self._size
 
 
-def _slots(trace: Trace, item: Lanes, shares: Shares) -> Iterator[Lanes]:
+def _slots(trace: Trace, item: Lanes, shares: Shares, step: int) -> Iterator[tuple[Lanes, Lanes]]:
+    """The first slot of each turn, and how many are left."""
     first = item * shares.length
-    return trace.range(first, at_most(first + shares.length, shares.slots), trace.width)
+    stop = at_most(first + shares.length, shares.slots)
+    return ((at, stop - at) for at in trace.range(first, stop, step))
 
 
-def _locate(trace: Trace, plane: Plane, r: Lanes, z: Lanes) -> Spot:
-    """Lanes that have found their triangle try it again while the others go on."""
-    candidate, tried = _Scratch(trace, 1, dtype=np.int64), []
-    candidate[0] = [ring.first_candidate(plane, r, z)]
+def _prefetch_triangle(order: int, table: Memory, start: Number, triangle: Lanes) -> None:
+    size = 4 * pair_count(order)
+    for offset in range(0, size, _LINE):
+        table.prefetch(start + triangle * size + offset)
 
-    def some_miss() -> Lanes:
-        (at,) = candidate[0]
-        tried.append(ring.spot_in(plane, element(plane.candidates, at), r, z))
-        missed = ring.misses(tried[0])
-        candidate[0] = [where(missed, at + 1, at)]
-        return missed.as_bits() > 0  # type: ignore[no-any-return]
 
-    for _ in trace.repeat(some_miss):
-        pass
-    return tried[0]
+class _Points:
+    """One ring point of each marker of a batch. Short loops over them let their waits for memory overlap."""
+
+    def __init__(self, trace: Trace, plane: Plane) -> None:
+        self._trace, self._plane = trace, plane
+        self.r, self.z, self.b, self.c = (trace.local(_BATCH, np.float64) for _ in range(4))
+        self._places = trace.local(_BATCH, np.int64)
+
+    def put(self, at: Lanes, r: Lanes, z: Lanes) -> None:
+        self.r[at], self.z[at], self._places[at] = r, z, ring.box_of(self._plane, r, z)
+
+    def guesses(self, count: Lanes) -> Iterator[Lanes]:
+        """The triangle that each point is likeliest to be in."""
+        for at in self._trace.range(0, count):
+            self._plane.first.prefetch(self._places[at])
+        for at in self._trace.range(0, count):
+            self._places[at] = self._plane.first[self._places[at]]
+            self._plane.candidates.prefetch(self._places[at])
+        for at in self._trace.range(0, count):
+            triangle = self._plane.candidates[self._places[at]]
+            self._plane.maps.prefetch(8 * triangle)
+            yield triangle
+
+    def locate(self, count: Lanes, triangles: Memory) -> None:
+        """A point at a time, or all lanes would wait for the one with the longest search."""
+        for at in self._trace.range(0, count):
+            for _ in self._trace.repeat(partial(self._try, at, triangles)):
+                self._places[at] += 1
+
+    def _try(self, at: Lanes, triangles: Memory) -> Number:
+        spot = ring.spot_in(self._plane, self._plane.candidates[self._places[at]], self.r[at], self.z[at])
+        triangles[at], self.b[at], self.c[at] = spot[:3]
+        return ring.misses(spot)
 
 
 @driver
 def deposit(
     trace: Trace,
     settings: Settings,
-    rows: Rows,
+    narrow: Rows,
     magnet: Magnet,
     plane: Plane,
     charge: Memory,
@@ -102,23 +147,42 @@ def deposit(
     shares: Shares,
 ) -> None:
     """Each item has a copy of the charge to itself. `big` sets each mode's rounding."""
-    order, rows, amounts = (
-        settings.scheme.order,
-        _widened(trace, rows),
-        _Scratch(trace, 2, settings.most_modes),
-    )
+    order, rows, width = settings.scheme.order, _widened(trace, narrow), trace.width
+    vectors, points = _BATCH // width, _Points(trace, plane)
+    centres, amounts = _Scratch(trace, 4, vectors), _Scratch(trace, 2, vectors * settings.most_modes)
+
+    def batch(count: Lanes) -> Iterator[tuple[Lanes, Lanes]]:
+        return ((at, at.quotient(width)) for at in trace.range(0, count, width))
+
     for item in trace.items():
-        for at in _slots(trace, item, shares):
-            centre = stage.centre_of(at, rows, magnet)
+        for first, left in _slots(trace, item, shares, _BATCH):
+            count = at_most(left, _BATCH)
+            for at, vector in batch(count):
+                centre = stage.centre_of(first + at, rows, magnet)
+                centres[vector] = centre.r, centre.z, *centre.arm
             for mode in trace.range(0, plane.modes):
-                weight = stage.weight_of(at, settings.scheme, rows, mode)
-                amounts[mode] = ring.point_charge(plane, mode, centre.phi, weight)
+                for at, vector in batch(count):
+                    weight = stage.weight_of(first + at, settings.scheme, rows, mode)
+                    phi = rows.state[PHI * rows.stride + first + at]
+                    amounts[mode * vectors + vector] = ring.point_charge(plane, mode, phi, weight)
             for point in trace.range(0, plane.points):
-                spot = _locate(trace, plane, *ring.ring_point(plane, point, centre.r, centre.z, centre.arm))
-                rows.triangles[point * rows.stride + at] = spot.triangle
-                for mode in trace.range(0, plane.modes):
-                    start = ring.mode_start(order, plane, item * plane.modes + mode)
-                    ring.deposit_at(order, charge, start, spot, amounts[mode], big[mode])
+                for at, vector in batch(count):
+                    r, z, *arm = centres[vector]
+                    points.put(at, *ring.ring_point(plane, point, r, z, (arm[0], arm[1])))
+                for guess in points.guesses(count):
+                    _prefetch_triangle(
+                        order, charge, ring.mode_start(order, plane, item * plane.modes), guess
+                    )
+                triangles = narrow.triangles + (point * rows.stride + first)
+                points.locate(count, triangles)
+                for at, vector in batch(count):
+                    found = triangles.load(at, width).to(np.int64)
+                    spot = found, points.b.load(at, width), points.c.load(at, width)
+                    for mode in trace.range(0, plane.modes):
+                        start = ring.mode_start(order, plane, item * plane.modes + mode)
+                        ring.deposit_at(
+                            order, charge, start, spot, amounts[mode * vectors + vector], big[mode]
+                        )
 
 
 def _gather(
@@ -132,6 +196,10 @@ def _gather(
         sums.clear(mode)
     for point in trace.range(0, plane.points):
         triangle = rows.triangles[point * rows.stride + at]
+        for lane in range(trace.width):
+            coming = rows.triangles.memory[point * rows.stride + at + (trace.width + lane)]
+            plane.maps.prefetch(8 * coming)
+            _prefetch_triangle(order, potential, 0, coming)
         highest[0] = [at_least(triangle, highest[0][0])]
         spot = ring.spot_in(plane, triangle, *ring.ring_point(plane, point, centre.r, centre.z, centre.arm))
         for mode in trace.range(0, plane.modes):
@@ -154,7 +222,7 @@ def push(
     rows, update, linear = _widened(trace, rows), _widened(trace, update), settings.scheme.linear
     carried, felt = _Scratch(trace, 2), _Scratch(trace, 4)  # power and heat; the potential and its gradient
     for item in trace.items():
-        for at in _slots(trace, item, shares):
+        for at, _ in _slots(trace, item, shares, trace.width):
             centre = stage.centre_of(at, rows, magnet)
             motion = stage.motion_of(at, rows, background, centre.field)
             sums, leaves_mesh = _gather(trace, settings, at, rows, plane, potential, centre)
@@ -177,4 +245,5 @@ def push(
                 carried[0] = stage.advance_weight(place, rows, update, motion, gradient, lost)
             stage.advance_centre(at, rows.stride, update, motion[0], centre.r, gradient, lost)
             noted = (*carried[0], value)
-            stage.take_notes(at, rows.stride, update.notes, centre.field, motion[1].share, noted, lost)
+            with trace.when(update.noting > 0):
+                stage.take_notes(at, rows.stride, update.notes, centre.field, motion[1].share, noted, lost)

@@ -45,7 +45,8 @@ class Markers:
         self.device, self.count = device, count
         self.slots = -(-count // _WIDEST_LANES) * _WIDEST_LANES
         # Rows that are a whole number of pages apart would all compete for one set of the cache.
-        self.stride = self.slots + _WIDEST_LANES * ((3 - self.slots // _WIDEST_LANES) % _LINES_IN_PAGE)
+        # There is always a spare line, into which the last lanes look ahead.
+        self.stride = self.slots + _WIDEST_LANES * (1 + (2 - self.slots // _WIDEST_LANES) % _LINES_IN_PAGE)
         self._names = (*_MOVING, *weights)
         # At the start of the step, at a stage within it, and the sum that becomes the next step's.
         self.state, self.stage, self.total = (self._rows(len(self._names)) for _ in range(_STATES))

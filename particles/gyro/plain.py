@@ -8,8 +8,8 @@ from motes.particles.gyro.ring import (
     Plane,
     Sample,
     Spot,
+    box_of,
     deposit_at,
-    first_candidate,
     gather,
     misses,
     mode_start,
@@ -34,7 +34,7 @@ from motes.particles.gyro.stage import (
 
 @helper
 def _locate(plane: Plane, r: float, z: float) -> Spot:
-    candidate = first_candidate(plane, r, z)
+    candidate = plane.first[box_of(plane, r, z)]
     spot = spot_in(plane, plane.candidates[candidate], r, z)
     while misses(spot):
         candidate += 1
@@ -53,7 +53,14 @@ def deposit(at: int, scheme: Scheme, rows: Rows, magnet: Magnet, plane: Plane, c
                 rows.triangles[point * rows.stride + at] = _locate(plane, r, z).triangle
             spot = spot_in(plane, rows.triangles[point * rows.stride + at], r, z)
             if spot.triangle < plane.outside:
-                deposit_at(scheme.order, charge, mode_start(scheme.order, plane, mode), spot, amount, 0.0)
+                deposit_at(
+                    scheme.order,
+                    charge,
+                    mode_start(scheme.order, plane, mode),
+                    (spot.triangle, spot.b, spot.c),
+                    amount,
+                    0.0,
+                )
 
 
 @helper
@@ -100,4 +107,5 @@ def push(
     if not scheme.linear:
         power, heat = advance_weight(WEIGHT * rows.stride + at, rows, update, motion, gradient, lost)
     advance_centre(at, rows.stride, update, motion[0], centre.r, gradient, lost)
-    take_notes(at, rows.stride, update.notes, centre.field, motion[1].share, (power, heat, value), lost)
+    if update.noting:
+        take_notes(at, rows.stride, update.notes, centre.field, motion[1].share, (power, heat, value), lost)

@@ -9,7 +9,7 @@ import numpy as np
 
 from motes.backend.elementary import cos, sin
 from motes.backend.marks import Flat, Number, Vector, formula
-from motes.backend.tables import add_four, element, four
+from motes.backend.tables import add_four, four
 from motes.backend.vocabulary import sqrt
 from motes.mesh.tokamak.box_index import TOLERANCE, BoxIndex
 from motes.mesh.tokamak.lagrange import pair_count
@@ -94,8 +94,8 @@ def ring_point(plane: Plane, point: Number, r: Number, z: Number, arm: Complex) 
 
 
 @formula
-def first_candidate(plane: Plane, r: Number, z: Number) -> Number:
-    return element(plane.first, interval(plane.major, r)[0] * plane.row + interval(plane.vertical, z)[0])
+def box_of(plane: Plane, r: Number, z: Number) -> Number:
+    return interval(plane.major, r)[0] * plane.row + interval(plane.vertical, z)[0]
 
 
 @formula
@@ -128,9 +128,9 @@ def mode_start(order: int, plane: Plane, mode: Number) -> Number:
 
 
 @formula
-def deposit_at(order: int, charge: Flat, start: Number, spot: Spot, amount: Complex, big: Number) -> None:
-    """Adding `big` and taking it away rounds each part so that sums of them are exact, in any order."""
-    values, at = basis_values(order, spot.b, spot.c), spot.triangle * (4 * pair_count(order))
+def deposit_at(order: int, charge: Flat, start: Number, spot: Vector, amount: Complex, big: Number) -> None:
+    """`spot` is the triangle, b and c. Adding `big` and taking it away rounds so that sums are exact."""
+    values, at = basis_values(order, spot[1], spot[2]), spot[0] * (4 * pair_count(order))
     for pair in range(pair_count(order)):
         one, other = values[2 * pair], values[2 * pair + 1]
         parts = (

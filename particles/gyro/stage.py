@@ -54,6 +54,7 @@ class Update(NamedTuple):
     total: Flat
     to_total: float
     notes: Flat
+    noting: int
     reach: float  # a marker beyond this label is lost if its ring leaves the mesh
     turns: float  # 1 if the stage ends the step, so that phi may be wrapped; and else 0
 
