@@ -1,0 +1,80 @@
+"""The plasma that lies in a window's path, from a sample of it, before the run."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import constants as si
+
+from motes.deck.schema import Deck
+from motes.mesh.grid import Grid
+from motes.solver.electromagnetic.window import cells_travelled
+from motes.solver.plasma.profiles import SpeciesProfiles
+from motes.solver.plasma.survey import NET_CHARGE_REFUSED, sample_of
+
+_NOTABLE_THINNING = 0.01
+
+
+class Path:
+    def __init__(self, deck: Deck, grid: Grid) -> None:
+        self._deck, self._grid = deck, grid
+        self.length = cells_travelled(deck, deck.last_step)  # in cells
+        if self.length * grid.interior.size * max([0, *(each.per_cell_count for each in deck.species.values())]) / grid.interior.shape[0] >= 2**52:
+            raise deck.error("grid.window", "would load more particles than there are ids for")
+        box = grid.interior
+        self._cells = sample_of(box.cut(0, box.lower[0], box.upper[0] + self.length))
+        self._points = grid.at(list(self._cells + 0.5))
+        self._fresh = self._cells[0] >= box.upper[0]
+        self._densities = {
+            name: SpeciesProfiles(deck, name).density(self._points) * bool(species.per_cell_count)
+            for name, species in deck.species.items()
+        }
+        self._check_neutral()
+
+    def _check_neutral(self) -> None:
+        deck = self._deck
+        charges = [deck.species[name].charge * each[self._fresh] for name, each in self._densities.items()]
+        net, gross = np.abs(np.sum(charges, axis=0)).sum(), np.abs(charges).sum()
+        if deck.background != "matching" and net > NET_CHARGE_REFUSED * gross:
+            raise deck.error(
+                "background",
+                f"the plasma ahead of the window leaves {net / gross:.1%} of its charge uncancelled, and enters "
+                "with no field. Set background to matching, or add a species that cancels it",
+            )
+
+    def fullest(self) -> Grid:
+        """The grid where the window has the most plasma in it, by macroparticles and then by density."""
+        if not self._densities:
+            return self._grid
+        order, box = np.argsort(self._cells[0]), self._grid.interior
+        starts = np.unique(np.linspace(0, self.length, 257).astype(np.int64))
+        first, stop = (np.searchsorted(self._cells[0, order], starts + end[0]) for end in (box.lower, box.upper))
+
+        def mean_in_window(values: np.ndarray) -> np.ndarray:
+            running = np.concatenate([[0], np.cumsum(values[order])])
+            return np.array((running[stop] - running[first]) / np.maximum(stop - first, 1))
+
+        species = self._deck.species
+        counts = np.sum([(each > 0) * species[name].per_cell_count for name, each in self._densities.items()], 0)
+        crowding, density = mean_in_window(counts), mean_in_window(np.sum([*self._densities.values()], 0))
+        best = np.argmax(np.where(crowding >= 0.95 * crowding.max(), density, -1))
+        return replace(self._grid, travelled=int(starts[best]))
+
+    def has(self, name: str) -> bool:
+        return bool(self._densities[name].any())
+
+    def warnings(self) -> list[str]:
+        """The front loads each cell as it reaches it, so a flow toward the window leaves gaps."""
+        window, found = self._deck.grid.window, []
+        for name, density in self._densities.items():
+            if window and (there := self._fresh & (density > 0)).any():
+                points = {axis: values[there] for axis, values in self._points.items()}
+                toward = -si.c * SpeciesProfiles(self._deck, name).beta(points)[0].min()
+                if toward > _NOTABLE_THINNING * window.velocity:
+                    found.append(
+                        f"{name} drift toward the window, which loads only the cells that it passes, so they "
+                        f"enter with as little as {window.velocity / (window.velocity + toward):.3g} of their "
+                        "density. Raise the density to make up for it."
+                    )
+        return found
