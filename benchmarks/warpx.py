@@ -1,4 +1,4 @@
-"""WarpX as a peer: its input from a deck of uniform thermal plasma, and the time of its steps."""
+"""WarpX as a peer: its input from a deck, and the time of its steps."""
 
 import math
 import re
@@ -34,7 +34,7 @@ def executable(folder: Path, deck: Deck) -> Path:
     return path
 
 
-def _list(values: Iterable[object]) -> str:
+def listed(values: Iterable[object]) -> str:
     return " ".join(map(str, values))
 
 
@@ -56,23 +56,23 @@ def _species_keys(species: Species) -> dict[str, object]:
     return keys | {"momentum_distribution_type": "gaussian"} | spreads
 
 
-def input_text(deck: Deck, setting: Setting) -> str:
+def method_keys(deck: Deck, setting: Setting) -> dict[str, object]:
     """WarpX starts from no field, which is what `background: matching` gives."""
     assert deck.background == "matching" and not deck.numerics.filter_passes
     grid = deck.grid
-    walls = _list(["periodic"] * len(grid.cells))
-    keys: dict[str, object] = {
+    walls = listed(["periodic"] * len(grid.cells))
+    return {
         "max_step": deck.last_step,
         "warpx.const_dt": deck.dt,
         "warpx.verbose": 1,
         "warpx.use_filter": 0,
         "warpx.sort_intervals": setting.sort_every or -1,
         "amr.max_level": 0,
-        "amr.n_cell": _list(grid.cells),
+        "amr.n_cell": listed(grid.cells),
         "amr.max_grid_size": max(grid.cells),
         "geometry.dims": len(grid.cells),
-        "geometry.prob_lo": _list(grid.lower),
-        "geometry.prob_hi": _list(grid.upper),
+        "geometry.prob_lo": listed(grid.lower),
+        "geometry.prob_hi": listed(grid.upper),
         "boundary.field_lo": walls,
         "boundary.field_hi": walls,
         "algo.maxwell_solver": "yee",
@@ -81,19 +81,23 @@ def input_text(deck: Deck, setting: Setting) -> str:
         "algo.field_gathering": "energy-conserving",
         "algo.particle_shape": deck.numerics.shape,
         "particles.do_tiling": int(setting.tiling),
-        "particles.species_names": _list(deck.species),
+        "particles.species_names": listed(deck.species),
     }
-    for name, species in deck.species.items():
-        keys |= {f"{name}.{key}": value for key, value in _species_keys(species).items()}
-    return "".join(f"{key} = {value}\n" for key, value in keys.items())
+
+
+def step_seconds(program: Path, keys: dict[str, object], folder: Path, threads: int) -> list[float]:
+    (folder / "inputs").write_text("".join(f"{key} = {value}\n" for key, value in keys.items()))
+    output = execute([str(program), "inputs"], folder, {"OMP_NUM_THREADS": str(threads)}).output
+    steps = [float(seconds) for seconds in re.findall(r"This step = (\S+) s", output)]
+    if len(steps) != keys["max_step"]:
+        sys.exit(f"{output}\nWarpX timed {len(steps)} steps, not {keys['max_step']}.")
+    return steps
 
 
 def seconds_per_step(program: Path, deck: Deck, setting: Setting, threads: int) -> float:
-    """Without the first and the last step, which carry extra half pushes."""
+    """Of a uniform thermal plasma, without the first and the last step, which carry extra half pushes."""
+    keys = method_keys(deck, setting)
+    for name, species in deck.species.items():
+        keys |= {f"{name}.{key}": value for key, value in _species_keys(species).items()}
     with scratch() as folder:
-        (folder / "inputs").write_text(input_text(deck, setting))
-        output = execute([str(program), "inputs"], folder, {"OMP_NUM_THREADS": str(threads)}).output
-    steps = [float(seconds) for seconds in re.findall(r"This step = (\S+) s", output)]
-    if len(steps) != deck.last_step:
-        sys.exit(f"{output}\nWarpX timed {len(steps)} steps, not {deck.last_step}.")
-    return fmean(steps[1:-1])
+        return fmean(step_seconds(program, keys, folder, threads)[1:-1])
