@@ -6,7 +6,11 @@ is the Courant number c dt / dx of each axis.
 
 from __future__ import annotations
 
+from functools import cached_property
+
+from motes.backend.device import Launch
 from motes.backend.marks import Flat, Number, Vector, helper, kernel
+from motes.comm.transfer import Transfer
 from motes.mesh.domain import Array, Domain, Layout
 from motes.mesh.images import planes, reflector
 
@@ -50,12 +54,25 @@ def _ampere(at: int, electric: Flat, magnetic: Flat, current: Flat, layout: Layo
         electric[at + axis * layout.component] += curl[axis] - current[at + axis * layout.component]
 
 
+@helper
+def _divergence(field: Flat, at: int, layout: Layout, courant: Vector, forward: int) -> Number:
+    total = 0.0
+    for axis in range(3):
+        total += _slope(field, at + axis * layout.component, axis, layout, courant, forward)
+    return total
+
+
 @kernel()
 def _less_divergence(
     at: int, result: Flat, field: Flat, layout: Layout, courant: Vector, forward: int
 ) -> None:
-    for axis in range(3):
-        result[at] -= _slope(field, at + axis * layout.component, axis, layout, courant, forward)
+    result[at] -= _divergence(field, at, layout, courant, forward)
+
+
+@kernel()
+def _push_divergence(at: int, field: Flat, layout: Layout, courant: Vector, forward: int) -> None:
+    """The index is that of the component along x which lies just ahead of the point."""
+    field[at] -= _divergence(field, at - forward * layout.strides[0], layout, courant, forward) / courant[0]
 
 
 @kernel()
@@ -96,11 +113,26 @@ class YeeFields:
             short_circuit()
         self._reflect_electric()
 
+    @cached_property
+    def _share_values(self) -> Transfer:
+        return self.domain.halo_copy(self.values)
+
     def share_all(self) -> None:
         """Fill the guards, after the own cells were set."""
-        self.domain.halo_copy(self.values)()
+        self._share_values()
         self.mirror_electric()
         self.mirror_magnetic()
+
+    def divergence_pushers(self, cell: int) -> list[Launch]:
+        """They move the divergence of E and of B from one layer of cells across x to the next."""
+        domain, launches = self.domain, []
+        for field, forward in ((self.electric, BACKWARD), (self.magnetic, FORWARD)):
+            between_walls = domain.grid.inside((forward,) * 3, on_walls=False)
+            box = domain.box & between_walls.cut(0, cell + forward, cell + forward + 1)
+            if box.size:
+                arguments = field, domain.layout, self.courant, forward
+                launches.append(domain.device.bind(_push_divergence, *arguments, over=domain.lattice(box)))
+        return launches
 
     def subtract_divergence(self, field: Array, result: Array) -> None:
         """Of E, which falls on the nodes, or of B, which falls on the centres of the cells."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from motes.backend.marks import Flat, Number, helper, kernel
 from motes.backend.vocabulary import at_most, floor
-from motes.comm.boxes import Index
+from motes.comm.boxes import Box, Index
 from motes.mesh.grid import Points
 from motes.particles.columns import OFFSET, WEIGHT
 from motes.particles.container import CHUNK
@@ -47,6 +47,10 @@ class Population:
     theta: Profile  # T / mc², along three axes
     beta: Profile  # the drift over c
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.per_cell and (callable(self.weight) or self.weight > 0))
+
 
 class _Draw(NamedTuple):
     species: int
@@ -58,6 +62,7 @@ class _Draw(NamedTuple):
     shape: Index
     first_cell: Index  # ids count the cells of the deck's box
     cells: Index
+    first_id: Flat  # one element: the ids that a window has passed
     position_keys: Index
     momentum_keys: Index
     quiet_key: int
@@ -83,8 +88,8 @@ def _offset(axis: int, member: int, identity: int, draw: _Draw) -> Number:
 def _scatter(number: int, _: Flat, records: Records, draw: _Draw) -> None:
     """`number` counts the particles of this rank's cells. The unused array asks for double precision."""
     index, rest = number % CHUNK, number // draw.per_cell
-    identity = member = number - rest * draw.per_cell
-    stride = draw.per_cell
+    member = number - rest * draw.per_cell
+    identity, stride = draw.first_id[0] + member, draw.per_cell
     for axis in range(len(draw.lower) - 1, -1, -1):
         cells = draw.shape[axis]
         outer = rest // cells if axis else 0
@@ -130,13 +135,15 @@ def _set_in_motion(index: int, table: Flat, records: Records, stretch: Flat) -> 
     records.reals[real_at(records, index) + WEIGHT] = table[_WEIGHT * _PITCH + index]
 
 
-class _Loader:
-    def __init__(self, migration: Migration, species: int, population: Population) -> None:
+class Loader:
+    """Fills a box of this rank's cells."""
+
+    def __init__(self, migration: Migration, species: int, population: Population, box: Box) -> None:
         self._migration, self._species, self._population = migration, species, population
         self._domain = domain = migration.tiling.domain
         seed, name, dimensions = population.seed, population.name, domain.grid.dimensions
         interior = domain.grid.interior
-        self._box = domain.box & interior
+        self._box, self._first_id = box, domain.device.zeros(1, np.int64)
         draw = _Draw(
             species,
             LOADINGS.index(population.loading),
@@ -147,6 +154,7 @@ class _Loader:
             self._box.shape,
             interior.lower,
             interior.shape,
+            self._first_id,
             tuple(stream_key(seed, name, "position", axis) for axis in range(dimensions)),
             tuple(stream_key(seed, name, "momentum", row) for row in range(4)),
             stream_key(seed, name, "quiet"),
@@ -174,6 +182,8 @@ class _Loader:
     def _chunks(self) -> Iterator[int]:
         """Fill the inbox with positions and the table with weights. Records of no weight are marked."""
         total, weight = self._box.size * self._population.per_cell, self._population.weight
+        grid = self._domain.grid
+        self._first_id.fill(grid.travelled * grid.interior.cut(0, 0, 1).size * self._population.per_cell)
         self._migration.reserve_inbox(min(CHUNK, total))
         for first in range(0, total, CHUNK):
             self._scatter(count := min(CHUNK, total - first), first)
@@ -214,7 +224,8 @@ class _Loader:
 
 def load(migration: Migration, species: int, population: Population) -> None:
     """Every cell gets the same number of particles, weighted by the density. Where that is zero, none."""
-    if population.per_cell and (callable(population.weight) or population.weight > 0):
-        loader = _Loader(migration, species, population)
+    if not population.is_empty:
+        domain = migration.tiling.domain
+        loader = Loader(migration, species, population, domain.box & domain.grid.interior)
         loader.make_room()
         loader.fill()

@@ -1,10 +1,11 @@
-"""One rank's plasma, with what lies beyond its absorbing walls."""
+"""One rank's plasma, with what lies beyond its absorbing walls and the window that moves it."""
 
 from __future__ import annotations
 
 from motes.deck.schema import Deck, ElectromagneticDeck
 from motes.mesh.domain import Domain
 from motes.solver.electromagnetic.outside import Outside
+from motes.solver.electromagnetic.window import MovingWindow
 from motes.solver.plasma.plasma import Plasma
 from motes.solver.plasma.units import Units
 
@@ -15,3 +16,4 @@ class ElectromagneticPlasma(Plasma):
         super().__init__(deck, domain, units)
         self.outside = Outside(deck, self.fields, units, self.ledger)
         self.layers = self.outside.layers
+        self.window = MovingWindow(self) if deck.grid.window else None

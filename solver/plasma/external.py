@@ -26,8 +26,13 @@ class _Component:
 
     def __init__(self, deck: Deck, domain: Domain, number: int, key: str, formula: Expression) -> None:
         self.number, self.formula, self._deck, self._key = number, formula, deck, key
-        grid = domain.grid
-        self._points = grid.points(domain.padded, stagger(number, grid.dimensions))
+        self._domain = domain
+        self.place()
+
+    def place(self) -> None:
+        """Collective."""
+        domain, grid = self._domain, self._domain.grid
+        self._points = grid.points(domain.padded, stagger(self.number, grid.dimensions))
         # A formula such as sqrt(x) ends at the wall; beyond it, take the value on the wall.
         # The ranks decide as one, or the field at the other walls would depend on their number.
         walls = grid.at(grid.interior.lower), grid.at(grid.interior.upper)
@@ -67,6 +72,15 @@ class FeltFields:
         for each in components:
             values = each.formula.evaluate_on({**each.points, "t": self._time})
             self._external[each.number] = values / self._units.of_component(each.number)
+
+    def follow_window(self, step: int) -> None:
+        """Collective."""
+        moved = [each for each in self._components if "x" in each.formula.variables]
+        for each in moved:
+            each.place()
+            each.check(step * self._units.dt)
+        if moved:
+            self._evaluate(moved)
 
     def update(self, step: int) -> None:
         if self._varying and step != self._step:
