@@ -48,13 +48,17 @@ class PlasmaModel(ABC):
             self._rebalances += self.plasma is not before
 
     @abstractmethod
+    def _start_fields(self) -> list[str]:
+        """Once the particles and the background are there. Returns warnings."""
+
+    @abstractmethod
     def _leapfrog(self, step: int) -> None: ...
 
     def start(self) -> None:
         self.plasma = self.plasma_type(
             self._deck, balance.for_loading(self._deck, self._even_domain), self._units
         )
-        self.warnings = initial.start(self.plasma)
+        self.warnings = initial.start(self.plasma, self._start_fields)
 
     def restore(self, checkpoint: Checkpoint) -> None:
         """On the same ranks, in the boxes that the run had, so that it goes on exactly as it would have."""
@@ -75,7 +79,7 @@ class PlasmaModel(ABC):
         plasma = self.plasma
         facts = [("particle kernel", plasma.kernels.description)]
         if plasma.domain.ranks.size > 1:
-            halos = (plasma.sum_current, plasma.fields.share_electric)
+            halos = plasma.halos
             transports = plasma.domain.transports.describe(
                 halos=[each for halo in halos for each in halo.sends(overlapped=True)],
                 particles=plasma.migration.mail.sends,

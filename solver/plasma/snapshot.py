@@ -32,6 +32,8 @@ def stored(plasma: Plasma, record: str, axis: str) -> Stored:
     fields, units, dimensions = plasma.fields, plasma.units, plasma.domain.grid.dimensions
     if record == "rho":
         return Stored(plasma.charge[0], units.charge_density, (0.0,) * dimensions)
+    if record == "phi":
+        return Stored(plasma.potential[0], units.potential, (0.0,) * dimensions)
     array, unit, first, time_offset = {
         "E": (fields.electric, units.electric, 0, 0.0),
         "B": (fields.magnetic, units.magnetic, 3, 0.0),
