@@ -33,7 +33,9 @@ class Outcome(NamedTuple):
 
 def ours() -> Outcome:
     with scratch() as folder:
-        execute(motes("run", WAKEFIELD, "-o", "run", "--device", "cpu", "--threads", 1, overrides=_QUIET), folder)
+        execute(
+            motes("run", WAKEFIELD, "-o", "run", "--device", "cpu", "--threads", 1, overrides=_QUIET), folder
+        )
         with (folder / "run/history.csv").open() as file:
             last = {name: float(text) for name, text in list(csv.DictReader(file))[-1].items()}
         seconds = summary(folder / "run")["seconds"]["loop"]

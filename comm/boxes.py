@@ -90,6 +90,11 @@ class Boxes:
     def grown(self, layers: int) -> Boxes:
         return Boxes(self.lower - layers, self.upper + layers)
 
+    def within(self, box: Box) -> Boxes:
+        """The part of each that lies in a box. One that has none is empty along every axis."""
+        lower, upper = np.maximum(self.lower, box.lower), np.minimum(self.upper, box.upper)
+        return Boxes(lower, np.where(self.overlap(box)[:, None], upper, lower))
+
     def overlap(self, box: Box) -> NDArray[np.bool_]:
         return np.array((np.maximum(self.lower, box.lower) < np.minimum(self.upper, box.upper)).all(axis=1))
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from motes.backend.device import Lattice, Launch, lattice_index
 from motes.backend.marks import Flat, kernel
-from motes.comm.boxes import Box, Boxes
+from motes.comm.boxes import Box
 from motes.comm.transfer import Side
 from motes.mesh.grid import Grid
 from motes.mesh.yee import BACKWARD, FORWARD, YeeFields
@@ -75,9 +75,7 @@ class Layer:
         domain = fields.domain
         self._fields, self.axis, self.side, self._thickness = fields, axis, side, thickness
         self.whole = layer_box(domain.grid, axis, side, thickness)
-        lower = np.maximum(domain.boxes.lower, self.whole.lower)
-        upper = np.minimum(domain.boxes.upper, self.whole.upper)
-        boxes = Boxes(lower, np.where((lower < upper).all(axis=1)[:, None], upper, lower))
+        boxes = domain.boxes.within(self.whole)
         self.box = box = boxes[domain.ranks.rank]
         held = box.cut(0, box.lower[0], box.upper[0] + 1)  # with a guard, for a window to slide in
         self.memory = Side(domain.device.shaped_zeros((MEMORIES, *held.shape), domain.real), held, boxes)

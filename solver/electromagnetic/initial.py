@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from motes.comm.boxes import Box
 from motes.mesh.self_field import add_self_field, neglected_share
 from motes.mesh.yee import stagger
 from motes.solver.electromagnetic.beams import beams
@@ -18,7 +19,7 @@ _NOTABLY_OBLIQUE = 0.01
 def start_fields(plasma: Plasma) -> list[str]:
     """Returns warnings."""
     with plasma.domain.ranks.together():
-        _set_fields(plasma)
+        set_fields(plasma, plasma.domain.box)
     plasma.fields.share_all()
     warnings = _divergence_warnings(plasma)
     if plasma.deck.background != "matching" and plasma.species:
@@ -27,12 +28,13 @@ def start_fields(plasma: Plasma) -> list[str]:
     return warnings
 
 
-def _set_fields(plasma: Plasma) -> None:
-    deck, domain = plasma.deck, plasma.domain
-    for component, key, formula in field_formulas(deck.fields.initial, "fields.initial"):
-        points = domain.grid.points(domain.box, stagger(component, domain.grid.dimensions))
+def set_fields(plasma: Plasma, box: Box) -> None:
+    """To those that the deck gives, in the own cells of a box."""
+    deck, domain, box = plasma.deck, plasma.domain, box & plasma.domain.box
+    for component, key, formula in field_formulas(deck.fields.initial, "fields.initial") if box.size else ():
+        points = domain.grid.points(box, stagger(component, domain.grid.dimensions))
         values = require_finite(deck, key, formula.evaluate(**points), points)
-        domain.own(plasma.fields.values[component])[...] = domain.device.upload(
+        domain.part(plasma.fields.values[component], box)[...] = domain.device.upload(
             values / plasma.units.of_component(component)
         )
 

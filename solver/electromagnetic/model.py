@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from motes.mesh.poynting import END, MIDDLE, START
 from motes.solver.electromagnetic.initial import start_fields
 from motes.solver.electromagnetic.plasma import ElectromagneticPlasma
 from motes.solver.plasma.health import check_particles
 from motes.solver.plasma.model import PlasmaModel
+from motes.solver.plasma.path import cells_travelled
+from motes.storage.checkpoint import Checkpoint
 
 
 class Electromagnetic(PlasmaModel):
@@ -17,6 +21,9 @@ class Electromagnetic(PlasmaModel):
         """Each exchange is begun early and finished late, so that a GPU works while messages travel."""
         plasma, fields, migration, stage = self.plasma, self.plasma.fields, self.plasma.migration, self._stage
         outside = plasma.outside
+        if plasma.window:
+            with stage("window"):
+                plasma.window.advance(step)
         with stage("particles"):  # u to n + 1/2, x to n + 1, and J at n + 1/2
             plasma.felt.update(step)
             fields.current.fill(0)
@@ -57,6 +64,11 @@ class Electromagnetic(PlasmaModel):
             fields.mirror_magnetic()
             outside.sample(END)
             outside.book(step)
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        domain = self._even_domain
+        domain.grid = replace(domain.grid, travelled=cells_travelled(self._deck, checkpoint.step))
+        super().restore(checkpoint)
 
     def _start_fields(self) -> list[str]:
         return start_fields(self.plasma)

@@ -8,21 +8,16 @@ from typing import TYPE_CHECKING
 from scipy import constants as si
 
 from motes.deck.errors import InputError
-from motes.deck.schema import Deck
 from motes.mesh.sliding import SlidingFields, slider
 from motes.particles.window import Conveyor, Passenger
 from motes.solver.electromagnetic.initial import set_fields
 from motes.solver.ledger import GAIN, LOSS
 from motes.solver.model import SimulationError
+from motes.solver.plasma.path import cells_travelled
 from motes.solver.plasma.profiles import SpeciesProfiles
 
 if TYPE_CHECKING:
     from motes.solver.electromagnetic.plasma import ElectromagneticPlasma
-
-
-def cells_travelled(deck: Deck, step: int) -> int:
-    window = deck.grid.window
-    return window.cells_at(step * deck.dt, deck.grid.spacing[0]) if window else 0
 
 
 class MovingWindow:

@@ -8,6 +8,7 @@ import numpy as np
 
 from motes.mesh.poisson import is_closed, node_volumes, share_in_box
 from motes.particles.loading import load
+from motes.solver.plasma.path import WindowPath
 from motes.solver.plasma.plasma import Plasma
 from motes.solver.plasma.profiles import SpeciesProfiles
 from motes.solver.plasma.survey import closed_box
@@ -42,6 +43,7 @@ def _emptiness_warnings(plasma: Plasma) -> list[str]:
         if given.per_cell_count
         and given.density.variables
         and not ranks.sum(plasma.species[name].particles.count)
+        and not (deck.grid.window and WindowPath(deck, plasma.domain.grid).has(name))
     ]
 
 

@@ -22,6 +22,7 @@ from motes.particles.shapes import guards_for
 from motes.particles.tiles import tile_count
 from motes.particles.tuned_gpu import TRIAL_SLOTS
 from motes.solver.plasma.model import PlasmaModel
+from motes.solver.plasma.path import WindowPath
 from motes.solver.plasma.profiles import field_formulas
 from motes.solver.plasma.survey import Survey
 from motes.solver.plasma.units import Units
@@ -54,7 +55,11 @@ class PlasmaPlan:
         self._check_size(rank_count)
         self._boxes = bisect(self._grid.box, rank_count)
         self._survey = Survey(deck, self._grid, self._units)
-        self.warnings = self._survey.warnings()
+        self.warnings: list[str] = []
+        if deck.grid.window:
+            path = WindowPath(deck, self._grid)
+            self._survey, self.warnings = Survey(deck, path.fullest(), self._units), path.warnings()
+        self.warnings += self._survey.warnings()
         patchy = any(0 < self._survey.occupancy(name) < 1 for name in deck.species)
         self._follows_plasma = bool(patchy and deck.parallel.balance.every and rank_count > 1)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import constants as si
 
-from motes.comm.boxes import Boxes
+from motes.comm.boxes import Box, Boxes
 from motes.deck.schema import Deck
 from motes.mesh.grid import Grid
 from motes.mesh.poisson import is_closed
@@ -21,19 +21,19 @@ _SAMPLES = 1 << 16
 _BOXES_AT_ONCE = 32
 # Powers of the root of x⁴ = x + 1: steps that spread points evenly through a cube.
 _STEPS = 1.2207440846057596 ** -np.arange(1, 4)
-_NET_CHARGE_REFUSED = 0.01  # of all the charge; above the error of the sample
+NET_CHARGE_REFUSED = 0.01  # of all the charge; above the error of the sample
 # Squares of the model's numbers must fit in a float32, with digits to spare.
 _SINGLE_RANGE = 1e-30, 1e15
 _SLOWEST_IN_SINGLE = 1e-5  # cells per step
 _DOUBLE_RANGE = 1e-250, 1e25
 
 
-def _sample(grid: Grid) -> NDArray[np.int64]:
+def sample_of(box: Box) -> NDArray[np.int64]:
     """Cells, indexed [axis, sample]."""
-    box, first = grid.interior, np.array(grid.interior.lower)[:, None]
+    first, dimensions = np.array(box.lower)[:, None], len(box.lower)
     if box.size <= _SAMPLES:
-        return np.array(first + np.indices(box.shape).reshape(grid.dimensions, -1))
-    fractions = (0.5 + np.outer(_STEPS[: grid.dimensions], np.arange(_SAMPLES))) % 1
+        return np.array(first + np.indices(box.shape).reshape(dimensions, -1))
+    fractions = (0.5 + np.outer(_STEPS[:dimensions], np.arange(_SAMPLES))) % 1
     return np.array(first + fractions * np.array(box.shape)[:, None], np.int64)
 
 
@@ -44,7 +44,7 @@ def closed_box(deck: Deck) -> str:
 class Survey:
     def __init__(self, deck: Deck, grid: Grid, units: Units) -> None:
         self._deck, self._grid, self._units = deck, grid, units
-        self._cells = _sample(grid)
+        self._cells = sample_of(grid.interior)
         self._points = grid.at(list(self._cells + 0.5))
         self._occupied: dict[str, NDArray[np.bool_]] = {}
         self._occupancy: dict[str, float] = {}
@@ -80,7 +80,7 @@ class Survey:
             if (warm := (temperature > 0) & (strength > 0)).any():
                 debye = min(debye, float((strength[warm] / temperature[warm]).max() ** -0.5))
             net, gross = net + species.charge * density.sum(), gross + abs(species.charge) * density.sum()
-        if deck.background == "none" and is_closed(self._grid) and abs(net) > _NET_CHARGE_REFUSED * gross:
+        if deck.background == "none" and is_closed(self._grid) and abs(net) > NET_CHARGE_REFUSED * gross:
             raise deck.error(
                 "background",
                 f"the species leave {abs(net) / gross:.1%} of their charge uncancelled, and "

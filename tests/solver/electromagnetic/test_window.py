@@ -43,7 +43,12 @@ def busy(cells, sides="absorbing", velocity="c", **numerics):
     laser = {"wavelength": "1.5 * skin", "a0": 0.5, "intensity_fwhm": "1 / wp", "peak_time": "2 / wp"}
     lasers = {"rear": laser | {"wall": "x_lower", "polarisation": [0, 1, 1]}}
     if len(cells) > 1 and sides == "absorbing":
-        lasers["side"] = laser | {"wall": "y_upper", "waist": "skin", "peak_time": "5 / wp", "angle": "20 deg"}
+        lasers["side"] = laser | {
+            "wall": "y_upper",
+            "waist": "skin",
+            "peak_time": "5 / wp",
+            "angle": "20 deg",
+        }
     return windowed(
         cells,
         sides,
@@ -67,7 +72,9 @@ def everything(source, deck):
 @pytest.mark.parametrize("loading", ["random", "quiet"])
 def test_fresh_plasma_is_what_a_longer_box_would_hold(loading):
     """Too thin and slow to move, in a magnetic field that the front must go on giving."""
-    thin = electrons(density="1e-20 * n0 * (2 + cos(x / skin))", temperature="1e-24 * mc2", per_cell=3, loading=loading)
+    thin = electrons(
+        density="1e-20 * n0 * (2 + cos(x / skin))", temperature="1e-24 * mc2", per_cell=3, loading=loading
+    )
     sections = {"species": {"electrons": thin}, "fields": {"initial": {"B": ["1e-9 * B0", 0, "2e-9 * B0"]}}}
     moving = simulate(windowed([8, 5], "periodic", "0.7 * c", **sections), "cpu", 60)
     passed = math.floor(0.7 * moving.time * WP / 0.1)
@@ -82,7 +89,9 @@ def test_fresh_plasma_is_what_a_longer_box_would_hold(loading):
 def test_particles_feel_external_fields_where_they_are():
     """A fast electron gains the potential that it falls through, while the window passes its whole length."""
     thin = electrons(density="where(abs(x / skin - 1.05) < 0.05, 1e-20 * n0, 0)", drift=["0.99 * c", 0, 0])
-    deck = windowed([16], species={"electrons": thin}, fields={"external": {"E": ["-0.1 * E0 * x / skin", 0, 0]}})
+    deck = windowed(
+        [16], species={"electrons": thin}, fields={"external": {"E": ["-0.1 * E0 * x / skin", 0, 0]}}
+    )
     simulation = simulate(deck, "cpu")
 
     def energy():
@@ -167,7 +176,7 @@ def test_a_run_stopped_in_mid_pulse_resumes_to_the_bit_and_on_other_ranks(tmp_pa
             motes.run(deck, tmp_path / name, overrides=[f"time.steps={step}"], device="cpu")
         motes.resume(tmp_path / "same", overrides=["time.steps=90"], device="cpu")
         motes_command("resume", tmp_path / "other", "--set", "time.steps=72", "--threads", 1, ranks=3)
-        assert "rebalances\": 0" not in (tmp_path / "other/summary.json").read_text()
+        assert 'rebalances": 0' not in (tmp_path / "other/summary.json").read_text()
         motes.resume(tmp_path / "other", overrides=["time.steps=90"], device="cpu")
     whole = motes.open_run(tmp_path / "whole")
     for name, tolerance in (("same", 0), ("other", 1e-11)):

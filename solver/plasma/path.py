@@ -9,19 +9,21 @@ from scipy import constants as si
 
 from motes.deck.schema import Deck
 from motes.mesh.grid import Grid
-from motes.solver.electromagnetic.window import cells_travelled
 from motes.solver.plasma.profiles import SpeciesProfiles
 from motes.solver.plasma.survey import NET_CHARGE_REFUSED, sample_of
 
 _NOTABLE_THINNING = 0.01
 
 
-class Path:
+def cells_travelled(deck: Deck, step: int) -> int:
+    window = deck.grid.window
+    return window.cells_at(step * deck.dt, deck.grid.spacing[0]) if window else 0
+
+
+class WindowPath:
     def __init__(self, deck: Deck, grid: Grid) -> None:
         self._deck, self._grid = deck, grid
         self.length = cells_travelled(deck, deck.last_step)  # in cells
-        if self.length * grid.interior.size * max([0, *(each.per_cell_count for each in deck.species.values())]) / grid.interior.shape[0] >= 2**52:
-            raise deck.error("grid.window", "would load more particles than there are ids for")
         box = grid.interior
         self._cells = sample_of(box.cut(0, box.lower[0], box.upper[0] + self.length))
         self._points = grid.at(list(self._cells + 0.5))
@@ -49,14 +51,18 @@ class Path:
             return self._grid
         order, box = np.argsort(self._cells[0]), self._grid.interior
         starts = np.unique(np.linspace(0, self.length, 257).astype(np.int64))
-        first, stop = (np.searchsorted(self._cells[0, order], starts + end[0]) for end in (box.lower, box.upper))
+        first, stop = (
+            np.searchsorted(self._cells[0, order], starts + end[0]) for end in (box.lower, box.upper)
+        )
 
         def mean_in_window(values: np.ndarray) -> np.ndarray:
             running = np.concatenate([[0], np.cumsum(values[order])])
             return np.array((running[stop] - running[first]) / np.maximum(stop - first, 1))
 
         species = self._deck.species
-        counts = np.sum([(each > 0) * species[name].per_cell_count for name, each in self._densities.items()], 0)
+        counts = np.sum(
+            [(each > 0) * species[name].per_cell_count for name, each in self._densities.items()], 0
+        )
         crowding, density = mean_in_window(counts), mean_in_window(np.sum([*self._densities.values()], 0))
         best = np.argmax(np.where(crowding >= 0.95 * crowding.max(), density, -1))
         return replace(self._grid, travelled=int(starts[best]))
