@@ -99,8 +99,8 @@ def _draw_fits(run: TokamakRun, energy_axes: Axes, growth_axes: Axes, frequency_
 def _frame_the_end(run: TokamakRun, axes: Axes, rates: list[NDArray[Any]]) -> None:
     """The first steps' rates may be far larger than those that matter."""
     if reach := 2 * peak(*(rate[run.late] for rate in rates)):
-        low, high = axes.get_ylim()
-        axes.set_ylim(min(max(low, -reach), 0), max(min(high + 0.1 * reach, reach), 0))
+        low, high = np.clip(np.add(axes.get_ylim(), [-0.1 * reach, 0.1 * reach]), -reach, reach)
+        axes.set_ylim(min(low, 0), max(high, 0))
 
 
 def _draw_spectrum(run: TokamakRun, axes: Axes) -> None:
