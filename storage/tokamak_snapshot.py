@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from motes.comm.communicator import Communicator
 from motes.storage.openpmd import describe_species, patch_bounds, set_attributes, species_parts
-from motes.storage.parts import Part, RowsPart
+from motes.storage.parts import Part, held_by_root
 from motes.storage.records import TokamakSnapshot
 
 if TYPE_CHECKING:
@@ -28,15 +27,11 @@ def parts(ranks: Communicator, snapshot: TokamakSnapshot) -> Iterator[tuple[str,
     if snapshot.potential is not None:
         arrays["potential"] = snapshot.potential
     for name, values in arrays.items():
-        yield f"{GROUP}/{name}", _rows(values if ranks.rank == 0 else values[:0])
+        yield f"{GROUP}/{name}", held_by_root(ranks.rank, values)
     for name, markers in snapshot.species.items():
         records = {POSITIONS.get(column, column): part for column, part in markers.columns().items()}
         lower, upper = zip(*(patch_bounds(records[path]) for path in POSITIONS.values()), strict=True)
         yield from species_parts(ranks, name, records, lower, upper, axes="rz")
-
-
-def _rows(values: NDArray[Any]) -> RowsPart:
-    return RowsPart(values.dtype, len(values), lambda: [values], values.shape[1:])
 
 
 def describe(snapshot: TokamakSnapshot, iteration: h5py.Group) -> None:
