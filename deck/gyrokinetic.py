@@ -12,7 +12,7 @@ from motes.deck.gyrokinetic_kinds import ModeNumbers, OrWord, Radial, not_negati
 from motes.deck.kinds import Choice, Flag, Whole
 from motes.deck.lists import Selection, read_part
 from motes.deck.output import Checkpoints, History
-from motes.deck.schedule import Schedule, first_step_at
+from motes.deck.schedule import Schedule, last_step_of
 from motes.deck.scope import Scope
 from motes.deck.section import OneOf, Section, key
 
@@ -137,10 +137,7 @@ class GyrokineticDeck(BaseDeck):
 
     @property
     def last_step(self) -> int:
-        if self.time.steps is not None:
-            return self.time.steps
-        assert self.time.end is not None
-        return first_step_at(self.time.end, self.dt)
+        return last_step_of(self.time.steps, self.time.end, self.dt)
 
     @property
     def warnings(self) -> list[str]:

@@ -17,6 +17,14 @@ def first_step_at(time: float, dt: float) -> int:
     return nearest if math.isclose(steps, nearest, rel_tol=ROUNDING) else math.ceil(steps)
 
 
+def last_step_of(steps: int | None, end: float | None, dt: float) -> int:
+    """Of a run with a fixed step, whose deck gives one of the two."""
+    if steps is not None:
+        return steps
+    assert end is not None
+    return first_step_at(end, dt)
+
+
 class Schedule(Section):
     alternatives = (OneOf("every", "interval"),)
 

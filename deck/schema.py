@@ -18,7 +18,7 @@ from motes.deck.lists import Components
 from motes.deck.output import Checkpoints, Output, Snapshots, check_snapshot_species, with_snapshot_species
 from motes.deck.parallel import Parallel
 from motes.deck.plausibility import implausible_values
-from motes.deck.schedule import Schedule, first_step_at
+from motes.deck.schedule import Schedule, last_step_of
 from motes.deck.scope import AXES, Scope
 from motes.deck.section import OneOf, Section, as_mapping, key
 from motes.deck.species import Species, Vector, check_names
@@ -119,10 +119,7 @@ class Deck(BaseDeck):
 
     @property
     def last_step(self) -> int:
-        if self.time.steps is not None:
-            return self.time.steps
-        assert self.time.end is not None
-        return first_step_at(self.time.end, self.dt)
+        return last_step_of(self.time.steps, self.time.end, self.dt)
 
     @property
     def warnings(self) -> list[str]:

@@ -13,7 +13,7 @@ from motes.postprocess.catalogue import spread
 from motes.postprocess.drawing import COLOURS, LABEL_SIZE, Picture, colour_bar, curve, panels, remark
 from motes.postprocess.field import FieldSource, field_symbol, field_unit, split_field_name
 from motes.postprocess.reduction import Plane, envelope, long_axes, read_plane
-from motes.postprocess.scales import Scale, peak, prefixed_scale, time_labels
+from motes.postprocess.scales import Scale, bulk_peak, peak, prefixed_scale, time_labels
 
 _MAX_TIMES = 6
 _MAX_TIMES_3D = 4
@@ -139,10 +139,7 @@ def _maps(planes: list[list[Plane]], times: list[float], title: str, symbol: str
 
 
 def colour_limit(planes: Sequence[Plane]) -> float:
-    """A few extreme pixels may saturate, by at most a factor of two, so that they do not pale the rest."""
-    values = np.abs(np.concatenate([plane.values.ravel() for plane in planes]))
-    values = values[np.isfinite(values)]
-    return max(float(np.percentile(values, 99.5)), peak(values) / 2) if values.size else 0.0
+    return bulk_peak(np.concatenate([plane.values.ravel() for plane in planes]))
 
 
 def paint(

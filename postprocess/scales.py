@@ -36,6 +36,13 @@ def peak(*arrays: ArrayLike) -> float:
     return max((float(np.max(each, where=np.isfinite(each), initial=0)) for each in magnitudes), default=0.0)
 
 
+def bulk_peak(values: ArrayLike) -> float:
+    """A colour bar's end. A few extreme pixels may saturate, by at most twice, and so not pale the rest."""
+    sizes = np.abs(np.asarray(values))
+    sizes = sizes[np.isfinite(sizes)]
+    return max(float(np.percentile(sizes, 99.5)), peak(sizes) / 2) if sizes.size else 0.0
+
+
 def _exponent(magnitude: float) -> int:
     """The multiple of three that brings a magnitude between 1 and 1000."""
     return max(3 * math.floor(math.log10(magnitude) / 3), -306) if magnitude > 0 else 0

@@ -17,7 +17,7 @@ from motes.postprocess.catalogue import Catalogue, spread
 from motes.postprocess.drawing import COLOURS, Picture, colour_bar, curve, panels, remark, set_heading
 from motes.postprocess.poloidal import PoloidalField
 from motes.postprocess.sampling import Array, Elements, Sampler, Surfaces
-from motes.postprocess.scales import Scale, peak, power_scale, time_labels
+from motes.postprocess.scales import Scale, bulk_peak, power_scale, time_labels
 from motes.storage.records import TokamakSnapshot
 
 SIGNED = colormaps["RdBu_r"].with_extremes(bad="0.85")
@@ -25,7 +25,7 @@ SIGNED = colormaps["RdBu_r"].with_extremes(bad="0.85")
 _PIXELS = 900
 _HEIGHT = 4.6  # of a panel, in inches
 _CLOSE_UP = 12  # sides of a triangle, from its middle to its edge
-_FAINTEST = 0.05  # harmonic that is drawn, as a share of the strongest
+_FAINTEST = 0.15  # harmonic that gets a colour, by its root mean square over that of the strongest
 _MOST_HARMONICS = 60
 
 
@@ -113,7 +113,7 @@ def labels_of(times: list[float]) -> list[str]:
 def _paint(figure: Figure, views: dict[Axes, View], values: Array, symbol: str) -> None:
     """Fill panels that share a colour bar."""
     scale = power_scale("", values)
-    top = float(scale(peak(values)))
+    top = float(scale(bulk_peak(values)))
     for axes, view in views.items():
         pixels = scale(view.sample(values))
         norm = Normalize(-(top or 1), top or 1)
@@ -123,7 +123,9 @@ def _paint(figure: Figure, views: dict[Axes, View], values: Array, symbol: str) 
         view.frame(axes)
         if not top:
             remark(axes, "zero")
-    colour_bar(figure, image, list(views), scale.label(symbol), aspect=30, ticks=None if top else [0])
+    colour_bar(
+        figure, image, list(views), scale.label(symbol), aspect=30, extend="both", ticks=None if top else [0]
+    )
 
 
 def harmonics_picture(maps: Maps, n: int) -> Picture:
@@ -142,7 +144,8 @@ def harmonics_picture(maps: Maps, n: int) -> Picture:
     _draw_harmonics(figure, harmonics, maps, n, mode)
     caption = (
         "One toroidal mode, and its poloidal harmonics m in the straight-field-line angle. Harmonic m of a "
-        "ballooning mode peaks near its rational surface, q = m/n, which the tick of its colour marks."
+        "ballooning mode peaks near its rational surface, q = m/n, which the tick of its colour marks. "
+        "Grey is the largest of the fainter harmonics."
     )
     return Picture(f"harmonics_n{n}", title, caption, figure)
 
@@ -155,17 +158,17 @@ def _draw_harmonics(figure: Figure, axes: Axes, maps: Maps, n: int, mode: NDArra
         remark(axes, "zero" if len(radii) else "the mesh holds no closed surface")
         return
     numbers, factors = maps.surfaces.harmonics(mode)
-    heights = np.abs(factors).max(axis=0)
-    shown = np.sort(
-        heights.argsort()[::-1][: min((heights >= _FAINTEST * heights.max()).sum(), _MOST_HARMONICS)]
-    )
+    sizes, strengths = np.abs(factors), np.linalg.norm(factors, axis=0)
+    count = min((strengths >= _FAINTEST * strengths.max()).sum(), _MOST_HARMONICS)
+    shown = np.sort(strengths.argsort()[-count:])
+    axes.fill_between(radii, np.delete(sizes, shown, axis=1).max(axis=1, initial=0), color="0.8", linewidth=0)
     colours = ScalarMappable(Normalize(numbers[shown[0]] - 0.5, numbers[shown[-1]] + 0.5), "turbo")
     r, q = maps.mesh.safety_factor
-    for m, factor in zip(numbers[shown], factors.T[shown], strict=True):
-        curve(axes, radii, np.abs(factor), color=colours.to_rgba(m), linewidth=1.2)
+    for m, size in zip(numbers[shown], sizes.T[shown], strict=True):
+        curve(axes, radii, size, color=colours.to_rgba(m), linewidth=1.2)
         for place in _zeros(r, n * q - m):
             axes.axvline(place, 0.96, 1, color=colours.to_rgba(m), linewidth=1.2)
-    axes.set(xlim=(radii[0], radii[-1]) if len(radii) > 1 else None, ylim=(0, 1.1 * heights.max()))
+    axes.set(xlim=(radii[0], radii[-1]) if len(radii) > 1 else None, ylim=(0, 1.1 * sizes.max()))
     ticks = np.arange(numbers[shown[0]], numbers[shown[-1]] + 1, 1 + np.ptp(numbers[shown]) // 8)
     colour_bar(figure, colours, [axes], "$m$", aspect=30, ticks=ticks)
 

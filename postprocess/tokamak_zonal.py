@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from motes.postprocess.catalogue import spread
 from motes.postprocess.drawing import COLOURS, Picture, colour_bar, curve, panels, remark, set_heading
 from motes.postprocess.sampling import Surfaces
-from motes.postprocess.scales import peak, power_scale
+from motes.postprocess.scales import bulk_peak, power_scale
 from motes.postprocess.tokamak_maps import SIGNED, Maps, labels_of
 from motes.postprocess.tokamak_run import TIME_LABEL, TokamakRun
 
@@ -51,10 +51,10 @@ def _draw_profiles(figure: Figure, row: list[Axes], maps: Maps) -> None:
     row[0].set(xlabel="$r/a$", ylabel=scale.label(_FLOW), xlim=(radii[0], radii[-1]))
     for axes in row[1:]:
         scale = power_scale(_UNIT, flows)
-        top = float(scale(peak(flows))) or 1.0
+        top = float(scale(bulk_peak(flows))) or 1.0
         image = axes.pcolormesh(
             times, radii, scale(flows).T, shading="nearest", cmap=SIGNED, vmin=-top, vmax=top
         )
         set_heading(axes, "Against radius and time")
         axes.set(xlabel=TIME_LABEL, ylabel="$r/a$", xlim=(times[0], times[-1]))
-        colour_bar(figure, image, [axes], scale.label(_FLOW))
+        colour_bar(figure, image, [axes], scale.label(_FLOW), extend="both")
