@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 import numpy as np
 
+from motes.backend.device import Launch
 from motes.backend.memory import DeviceArray
 from motes.comm.boxes import meetings
 from motes.comm.mail import Mail
@@ -47,7 +48,9 @@ def _partners(source: Tiling, target: Tiling) -> list[int]:
     """The ranks that particles may go to or come from."""
     old, new = source.domain, target.domain
     pairs = (
-        [(old.box.grown(1), old.boxes)] if source is target else [(old.box, new.boxes), (new.box, old.boxes)]
+        [(old.box.grown(source.reach), old.boxes)]
+        if source is target
+        else [(old.box, new.boxes), (new.box, old.boxes)]
     )
     return sorted({rank for pair in pairs for rank, _ in meetings(*pair, old.grid.period)} - {old.ranks.rank})
 
@@ -163,6 +166,16 @@ class Migration:
             for batch in (self._leavers, self._arrivals):
                 batch.inserts[number](batch.count)
         self._counts.filled[...] = self._bins.sizes
+
+    def for_routed(self, bind: Callable[[Routed], Launch]) -> Callable[[], None]:
+        """A kernel for every record that the last `trade` has routed."""
+        launches = [(bind(batch.routed), batch) for batch in (self._leavers, self._arrivals)]
+
+        def run() -> None:
+            for launch, batch in launches:
+                launch(batch.count)
+
+        return run
 
     def reserve_inbox(self, count: int) -> None:
         self._arrivals.reserve(count)
