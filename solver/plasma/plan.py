@@ -21,6 +21,7 @@ from motes.particles.container import bytes_per_slot, room_for
 from motes.particles.shapes import guards_for
 from motes.particles.tiles import tile_count
 from motes.particles.tuned_gpu import TRIAL_SLOTS
+from motes.solver.diagnostics.sizes import most_selected
 from motes.solver.plasma.model import PlasmaModel
 from motes.solver.plasma.path import WindowPath
 from motes.solver.plasma.profiles import field_formulas
@@ -90,7 +91,7 @@ class PlasmaPlan:
 
     @property
     def facts(self) -> list[tuple[str, str]]:
-        deck, survey, numerics = self._deck, self._survey, self._deck.numerics
+        deck, scales, numerics = self._deck, self._survey.scales, self._deck.numerics
         spacing, widest = " × ".join(f"{step:.4g}" for step in self._grid.spacing), max(self._grid.spacing)
         facts = [
             ("grid", f"{_by(deck.grid.cells)} {'periodic ' * all(deck.grid.periodic)}cells of {spacing} m"),
@@ -101,13 +102,13 @@ class PlasmaPlan:
             ),
             ("particles", f"{round(self._all_particles()):,} in {len(deck.species)} species"),
         ]
-        if frequency := survey.plasma_frequency:
+        if frequency := scales.plasma_frequency:
             skin = si.c / frequency
             facts.append(("plasma frequency", f"{frequency:.4g} rad/s; wp dt = {frequency * deck.dt:.3g}"))
             facts.append(("skin depth", f"{skin:.4g} m, or {skin / widest:.3g} cells"))
-        if math.isfinite(debye := survey.debye_length):
+        if math.isfinite(debye := scales.debye_length):
             facts.append(("Debye length", f"{debye:.4g} m, or {debye / widest:.3g} cells"))
-        if gyro := survey.gyrofrequency:
+        if gyro := scales.gyrofrequency:
             facts.append(("gyrofrequency", f"{gyro:.4g} rad/s; {gyro * deck.dt:.3g} rad per step"))
         return [*facts, ("decomposition", self._describe_boxes())]
 
@@ -126,7 +127,9 @@ class PlasmaPlan:
         if wanted is None:
             return 0
         components = sum(1 if name in ("rho", "phi") else 3 for name in wanted.fields)
-        particles = sum(map(self._particles, wanted.species))
+        particles = sum(
+            most_selected(wanted.select.get(name), self._particles(name)) for name in wanted.species
+        )
         return round(box.size * components * self._real.itemsize + particles * 8 * (5 + len(box.shape)))
 
     @property
