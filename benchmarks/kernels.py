@@ -70,6 +70,28 @@ def tour(case: Case) -> None:
     simulation._model.plasma.census.in_cells()  # which only load balance asks for
 
 
+def tour_of_lasers(case: Case) -> None:
+    """Layers, conductors, an antenna and a window that moves once."""
+    axes = case.dimensions
+    deck = {
+        "model": "electromagnetic",
+        "grid": {
+            "cells": [4] * axes,
+            "size": ["1 um"] + ["5 um"] * (axes - 1),
+            "boundaries": ["absorbing", "conductor", "periodic"][:axes],
+            "absorbing_cells": 4,
+            "window": {"start": "0.1 fs"},
+        },
+        "time": {"steps": 2},
+        "numerics": {"shape": case.shape, "pusher": case.pusher, "precision": case.precision},
+        "species": {"electrons": {"particle": "electron", "density": 1e24, "per_cell": 1}},
+        "background": "matching",
+        "lasers": {"steady": {"wall": "x_lower", "E": [0, 1e9, 0]}},
+    }
+    with warnings.catch_warnings(action="ignore"):
+        motes.Simulation(deck, overrides=["numerics.kernel=plain"], device="emulated").step(2)
+
+
 def tour_of_packing(words: Iterable[str]) -> None:
     """A regular, an irregular and an overlapping form."""
     gpu = open_device("emulated", None)
@@ -131,6 +153,7 @@ def bindings(cases: Iterable[Case]) -> list[Binding]:
     with mock.patch.dict(os.environ, MOTES_CHECK_KERNELS="1"):
         for case in cases:
             tour(case)
+            tour_of_lasers(case)
             tour_of_packing([case.precision])
         tour_of_packing(["uint8", "uint16", "uint32", "uint64", "int64"])
         tour_of_gravity()

@@ -41,8 +41,8 @@ class WindowPath:
         if deck.background != "matching" and net > NET_CHARGE_REFUSED * gross:
             raise deck.error(
                 "background",
-                f"the plasma ahead of the window leaves {net / gross:.1%} of its charge uncancelled, and enters "
-                "with no field. Set background to matching, or add a species that cancels it",
+                f"the plasma ahead of the window leaves {net / gross:.1%} of its charge uncancelled, but "
+                "enters with no field. Set background to matching, or add a species that cancels it",
             )
 
     def fullest(self) -> Grid:
@@ -79,8 +79,8 @@ class WindowPath:
                 toward = -si.c * SpeciesProfiles(self._deck, name).beta(points)[0].min()
                 if toward > _NOTABLE_THINNING * window.velocity:
                     found.append(
-                        f"{name} drift toward the window, which loads only the cells that it passes, so they "
-                        f"enter with as little as {window.velocity / (window.velocity + toward):.3g} of their "
-                        "density. Raise the density to make up for it."
+                        f"{name} drift toward the window, which loads only the cells that it passes, so "
+                        f"they enter with as little as {window.velocity / (window.velocity + toward):.3g} of "
+                        "their density. Raise the density to make up for it."
                     )
         return found

@@ -25,7 +25,7 @@ pytest.importorskip("numba_cuda", reason="needs motes[cuda12] or motes[cuda13], 
 # These run once, or for output, and sum or sample in double precision on purpose.
 NOT_IN_A_STEP = ("measure", "_measure_each", "_scramble", "_scatter", "_draw_chances", "_set_in_motion")
 # These compute in single precision, and add their partial sums in double.
-SUMS_IN_DOUBLE = ("far.direct._sum_share", "far.walk._walk")
+SUMS_IN_DOUBLE = ("window._measure_end", "far.direct._sum_share", "far.walk._walk")
 ALWAYS_DOUBLE = ("motes.particles.gyro", "motes.mesh.tokamak")
 OTHER_CASES = (Case(2, 3, "vay", "single"), Case(1, 2, "higuera_cary", "single"))
 

@@ -110,6 +110,7 @@ def test_particles_feel_external_fields_where_they_are():
     [
         ([40], None, "c", {}, "cpu"),
         ([40, 12], "absorbing", "c", {}, "cpu"),
+        ([40, 12], "conductor", "0.4 * c", {}, "cpu"),
         ([40, 12], "conductor", "0.4 * c", {"filter_passes": 3}, "cpu"),
         pytest.param([40, 12], "absorbing", "0.7 * c", {}, "emulated", marks=pytest.mark.validation),
         pytest.param([40, 6, 5], "absorbing", "c", {}, "cpu", marks=pytest.mark.validation),
@@ -123,7 +124,8 @@ def test_gauss_law_and_the_energy_accounts_hold(cells, sides, velocity, numerics
         simulation.step(25)
         row = simulation.diagnostics()
         assert row["gauss_error"] < 1e-12
-        assert abs(row["energy_error"]) < 0.01
+        # With a filter, the field works against another current than the particles' own.
+        assert "filter_passes" in numerics or abs(row["energy_error"]) < 0.01
     assert simulation.field("rho").coordinates[0][0] > 4 * SKIN
     assert min(row["window_gained_energy"], row["window_lost_energy"]) > 0.3 * row["total_energy"]
 
@@ -157,7 +159,6 @@ def test_a_linear_wake_has_the_amplitude_and_wavelength_of_theory(across):
     fit = np.linalg.lstsq(waves, on_axis[behind])[0]
     theory = si.m_e * si.c**2 * (kp * 0.01) ** 2 / (4 * si.e) * math.sqrt(math.pi / 2) * length
     theory *= math.exp(-((kp * length) ** 2) / 8)
-    print("wake", np.hypot(*fit) / theory)
     assert np.hypot(*fit) == pytest.approx(theory, rel=0.05)
     np.testing.assert_allclose(on_axis[behind], waves @ fit, atol=0.05 * theory)
 
