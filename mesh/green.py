@@ -76,7 +76,7 @@ def _open_response(
                 factors.append(np.exp(-np.outer(t, _eigenvalues(line, strength, wanted))))
                 continue
             peak = special.i0e(2 * strength * t)
-            decline = _decline(line.frequencies.astype(float), 2 * strength * t)
+            decline = _decline(np.arange(len(line.frequencies), dtype=float), 2 * strength * t)
             spectrum = np.fft.irfft(decline, line.period)  # of an even sequence, over its period
             # The mean is kept apart from the flat level, which at late times would drown all else.
             level = level * line.period * peak

@@ -5,6 +5,7 @@ A potential is in units of c dt times the field's, so E is minus the Courant num
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from motes.backend.marks import Flat, Vector, kernel
 from motes.comm.boxes import Box, Boxes
-from motes.comm.decomposition import pencils
+from motes.comm.decomposition import THINNEST, pencils
 from motes.comm.transfer import Side, Transfer
 from motes.mesh import green
 from motes.mesh.domain import Array, Domain, Layout
@@ -41,6 +42,23 @@ def is_closed(grid: Grid) -> bool:
 
 def lines_of(grid: Grid, guards: int, ends: Ends | None = None) -> list[Line]:
     return [Line(axis, grid.cells[axis], pair, guards) for axis, pair in enumerate(ends or ends_of(grid))]
+
+
+def poisson_bytes(grid: Grid, guards: int, ranks: int) -> int:
+    """An estimate for the busiest rank. One that has whole lines cannot have less than one."""
+    lines, total, scratch = lines_of(grid, guards), 0.0, 0.0
+    lengths = [float(len(line.sources)) for line in lines]
+    stages = [(line, line.coefficients) for line in lines[:-1]] + [
+        (line, line.reached) for line in reversed(lines)
+    ]
+    for line, new_range in stages:
+        count = math.prod(lengths) / lengths[line.axis]
+        count /= max(1, min(ranks, count / THINNEST ** (len(lines) - 1)))
+        # A transfer has a target, and a buffer at each end.
+        total += count * (len(new_range) + 3 * lengths[line.axis] * (ranks > 1))
+        total += count * len(line.frequencies) * (line is lines[-1])
+        scratch, lengths[line.axis] = max(scratch, 3 * count * line.period), len(new_range)
+    return round(8 * (total + scratch))
 
 
 def _own_between(domain: Domain, walls: Box, halved: Sequence[Sequence[bool]]) -> Array:
@@ -148,12 +166,12 @@ class Poisson:
 
     def _response(self, lines: Sequence[Line], strengths: Sequence[float], held: Box) -> Array:
         *others, last = lines
-        response = np.zeros((1, *held.shape[:-1], last.frequencies.size))
+        response = np.zeros((1, *held.shape[:-1], len(last.frequencies)))
         if held.size:
             wanted = [
                 line.frequencies_of(range(held.lower[line.axis], held.upper[line.axis])) for line in others
             ]
-            factors = green.response(lines, strengths, [*wanted, last.frequencies[last.present]])
+            factors = green.response(lines, strengths, [*wanted, np.array(last.frequencies[last.present])])
             response[0, ..., last.present] = factors * np.prod([line.images for line in lines])
         return self._domain.device.upload(response)
 

@@ -39,16 +39,16 @@ class Line:
         is_mixed = len({end for _, end in mirrors}) == 2
         self.images = 4 if is_mixed else 2 if mirrors else 1
         self.period = self.images * (2 * _smooth_length(nodes + guards) if self.is_open else cells)
-        self.frequencies = np.arange(self.period // 2 + 1)
+        self.frequencies = range(self.period // 2 + 1)
         self.present = slice(1, None, 2) if is_mixed else slice(None)  # a quarter wave has odd harmonics only
-        self._count = self.frequencies[self.present].size
+        self._count = len(self.frequencies[self.present])
         self.coefficients = range(self._count * len(self._parts))
         # A node on a mirror is its own image.
         self._halved = [self._along(self._place(node)) for node, end in mirrors if end == "insulating"]
         self._source_pieces, self._reached_pieces = self._pieces(self.sources), self._pieces(self.reached)
 
     def frequencies_of(self, coefficients: range) -> NDArray[np.int64]:
-        return np.tile(self.frequencies[self.present], len(self._parts))[coefficients]
+        return np.tile(np.arange(len(self.frequencies))[self.present], len(self._parts))[coefficients]
 
     def _place(self, node: int) -> int:
         return (node - self._origin) % self.period
@@ -103,7 +103,7 @@ class Line:
             kept[...] = part
 
     def inverse(self, device: Device, coefficients: DeviceArray, values: DeviceArray) -> None:
-        spectrum = self._zeros(device, coefficients, self.frequencies.size, np.complex128)
+        spectrum = self._zeros(device, coefficients, len(self.frequencies), np.complex128)
         for part, kept in self._parts_of(spectrum, coefficients):
             part[...] = kept
         self._restore(spectrum, values)

@@ -40,9 +40,9 @@ def cell_step(cells: Number, axis: int, dimensions: int) -> Number:
 
 
 @formula
-def packed_cell(cell: Number, axis: int, dimensions: int) -> Number:
-    """One axis's part of a packed cell."""
-    return cell_step(cell + longest_reach(dimensions), axis, dimensions)
+def packed_cell(cells: Number, axis: int, dimensions: int) -> Number:
+    """One axis's part of a packed cell that lies some cells from the tile's first."""
+    return cell_step(cells + longest_reach(dimensions), axis, dimensions)
 
 
 @helper

@@ -23,6 +23,13 @@ class ElectrostaticPlan(PlasmaPlan):
         if fault := Supplies(deck).fault(steps):
             raise deck.error("grid.boundaries", fault)
 
+    @property
+    def _solves_poisson(self) -> bool:
+        return True
+
+    def _describe_step(self) -> str:
+        return f"{self._deck.dt:.4g} s, in which {min(self._grid.spacing) / self._deck.dt:.3g} m/s crosses a cell"
+
 
 def plan(deck: ElectrostaticDeck, rank_count: int) -> ElectrostaticPlan:
     return ElectrostaticPlan(deck, rank_count)

@@ -17,6 +17,7 @@ from motes.deck.errors import Problem
 from motes.deck.schema import Deck
 from motes.mesh.domain import Domain
 from motes.mesh.grid import Grid
+from motes.mesh.poisson import poisson_bytes
 from motes.particles.container import bytes_per_slot, room_for
 from motes.particles.shapes import guards_for
 from motes.particles.tiles import tile_count
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
 
 _MOST_CELLS_ALONG_AXIS = 2**31 - 2**10
 _MESH_ARRAYS = 12  # E, B, J, the background, and two for the charge density
-_POISSON_BYTES_PER_CELL = 80
 _BYTES_PER_TILE = 64  # for the tiling, and again for each species
 _SHARE_MIGRATING = 0.05
 _BUFFER_BYTES = 16 << 20
@@ -89,7 +89,7 @@ class PlasmaPlan:
         spacing, widest = " × ".join(f"{step:.4g}" for step in self._grid.spacing), max(self._grid.spacing)
         facts = [
             ("grid", f"{_by(deck.grid.cells)} {'periodic ' * all(deck.grid.periodic)}cells of {spacing} m"),
-            ("time step", f"{deck.dt:.4g} s, {deck.dt / deck.courant_limit:.3g} of the Courant limit"),
+            ("time step", self._describe_step()),
             (
                 "method",
                 f"shape {numerics.shape}, {numerics.pusher}, {numerics.precision} precision",
@@ -105,6 +105,9 @@ class PlasmaPlan:
         if gyro := survey.gyrofrequency:
             facts.append(("gyrofrequency", f"{gyro:.4g} rad/s; {gyro * deck.dt:.3g} rad per step"))
         return [*facts, ("decomposition", self._describe_boxes())]
+
+    def _describe_step(self) -> str:
+        return f"{self._deck.dt:.4g} s, {self._deck.dt / self._deck.courant_limit:.3g} of the Courant limit"
 
     def _describe_boxes(self) -> str:
         count, sizes = len(self._boxes), self._boxes.shapes.prod(axis=1, dtype=float)
@@ -164,13 +167,18 @@ class PlasmaPlan:
                 row[:] = cells * species.per_cell_count * self._survey.occupancy_of(name, boxes)
         return np.array(tiles * room_for(particles / tiles) + _SHARE_MIGRATING * particles)
 
+    @property
+    def _solves_poisson(self) -> bool:
+        return self._deck.background != "matching" and bool(self._deck.species)
+
     @cached_property
     def _memory(self) -> NDArray[np.float64]:
         deck = self._deck
         arrays = _MESH_ARRAYS + 12 * bool(field_formulas(deck.fields.external, ""))
         total = _BUFFER_BYTES + self._padded_cells * arrays * self._real.itemsize
-        if deck.background != "matching" and deck.species:
-            total += self._boxes.shapes.prod(axis=1, dtype=float) * _POISSON_BYTES_PER_CELL
+        total += self._solves_poisson * poisson_bytes(
+            self._grid, guards_for(deck.numerics.shape), len(self._boxes)
+        )
         total += self._tiles * _BYTES_PER_TILE * (1 + len(deck.species))
         return np.array(total + self._slots.sum(axis=0) * bytes_per_slot(self._grid.dimensions, self._real))
 

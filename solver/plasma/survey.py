@@ -22,6 +22,7 @@ _BOXES_AT_ONCE = 32
 # Powers of the root of x⁴ = x + 1: steps that spread points evenly through a cube.
 _STEPS = 1.2207440846057596 ** -np.arange(1, 4)
 _NET_CHARGE_REFUSED = 0.01  # of all the charge; above the error of the sample
+_ROUNDING = 1e-9
 # Squares of the model's numbers must fit in a float32, with digits to spare.
 _SINGLE_RANGE = 1e-30, 1e15
 _SLOWEST_IN_SINGLE = 1e-5  # cells per step
@@ -80,10 +81,12 @@ class Survey:
             if (warm := (temperature > 0) & (strength > 0)).any():
                 debye = min(debye, float((strength[warm] / temperature[warm]).max() ** -0.5))
             net, gross = net + species.charge * density.sum(), gross + abs(species.charge) * density.sum()
-        if deck.background == "none" and is_closed(self._grid) and abs(net) > _NET_CHARGE_REFUSED * gross:
+        is_sampled = any(each.density.variables for each in deck.species.values())
+        allowed = _NET_CHARGE_REFUSED if is_sampled else _ROUNDING
+        if deck.background == "none" and is_closed(self._grid) and abs(net) > allowed * gross:
             raise deck.error(
                 "background",
-                f"the species leave {abs(net) / gross:.1%} of their charge uncancelled, and "
+                f"the species leave {100 * abs(net) / gross:#.4g}% of their charge uncancelled, and "
                 f"{closed_box(deck)} has no field for a net charge. Set background to uniform or matching, "
                 "or add a species",
             )
