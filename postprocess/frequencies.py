@@ -20,7 +20,7 @@ def _hann(places: Reals) -> Reals:
     """Scaled so that the mean of its square is one."""
     share = (places - places[0]) / (places[-1] - places[0])
     window = np.sin(np.pi * (0.5 + share * (len(places) - 1)) / len(places)) ** 2
-    return np.asarray(window / np.sqrt(np.mean(window**2)))
+    return np.asarray(window / np.sqrt(np.average(window**2, weights=np.gradient(places))))
 
 
 def frequency_power(
@@ -47,7 +47,8 @@ def frequency_power(
         if even:
             power += np.abs(np.fft.ifft(values, axis=0, norm="forward")[: len(frequencies)]) ** 2
         else:
-            power += np.abs(np.exp(1j * np.outer(frequencies, when)) @ values) ** 2
+            overlap = pace / np.gradient(when).mean()  # the frequencies are closer than can be told apart
+            power += np.abs(np.exp(1j * np.outer(frequencies, when)) @ values) ** 2 / overlap
     power[1:] *= 2  # for the negative frequencies
     return frequencies, power / len(starts)
 
