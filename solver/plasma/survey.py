@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import constants as si
 
-from motes.comm.boxes import Boxes
+from motes.comm.boxes import Box, Boxes
 from motes.deck.schema import Deck
 from motes.mesh.grid import Grid
 from motes.mesh.poisson import is_closed
+from motes.particles.injection import faces_of
 from motes.solver.plasma.profiles import SpeciesProfiles, field_formulas, require_finite
 from motes.solver.plasma.resolution import unresolved_fields
 from motes.solver.plasma.scales import Scales
@@ -20,19 +21,20 @@ _SAMPLES = 1 << 16
 _BOXES_AT_ONCE = 32
 # Powers of the root of x⁴ = x + 1: steps that spread points evenly through a cube.
 _STEPS = 1.2207440846057596 ** -np.arange(1, 4)
-_NET_CHARGE_REFUSED = 0.01  # of all the charge; above the error of the sample
+NET_CHARGE_REFUSED = 0.01  # of all the charge; above the error of the sample
+_ROUNDING = 1e-9
 # Squares of the model's numbers must fit in a float32, with digits to spare.
 _SINGLE_RANGE = 1e-30, 1e15
 _SLOWEST_IN_SINGLE = 1e-5  # cells per step
 _DOUBLE_RANGE = 1e-250, 1e25
 
 
-def _sample(grid: Grid) -> NDArray[np.int64]:
+def sample_of(box: Box) -> NDArray[np.int64]:
     """Cells, indexed [axis, sample]."""
-    box, first = grid.interior, np.array(grid.interior.lower)[:, None]
+    first, dimensions = np.array(box.lower)[:, None], len(box.lower)
     if box.size <= _SAMPLES:
-        return np.array(first + np.indices(box.shape).reshape(grid.dimensions, -1))
-    fractions = (0.5 + np.outer(_STEPS[: grid.dimensions], np.arange(_SAMPLES))) % 1
+        return np.array(first + np.indices(box.shape).reshape(dimensions, -1))
+    fractions = (0.5 + np.outer(_STEPS[:dimensions], np.arange(_SAMPLES))) % 1
     return np.array(first + fractions * np.array(box.shape)[:, None], np.int64)
 
 
@@ -43,11 +45,12 @@ def closed_box(deck: Deck) -> str:
 class Survey:
     def __init__(self, deck: Deck, grid: Grid, units: Units) -> None:
         self._deck, self._grid, self._units = deck, grid, units
-        self._cells = _sample(grid)
+        self._cells = sample_of(grid.interior)
         self._points = grid.at(list(self._cells + 0.5))
         self._occupied: dict[str, NDArray[np.bool_]] = {}
         self._occupancy: dict[str, float] = {}
         self._cells_per_step: dict[str, float] = {}
+        self._dry_sources: list[str] = []
         self.scales = Scales(deck)
         self._survey_plasma()
 
@@ -76,10 +79,12 @@ class Survey:
                 name, density[occupied], temperatures, beta, magnetic[occupied]
             )
             net, gross = net + species.charge * density.sum(), gross + abs(species.charge) * density.sum()
-        if deck.background == "none" and is_closed(self._grid) and abs(net) > _NET_CHARGE_REFUSED * gross:
+        is_sampled = any(each.density.variables for each in deck.species.values())
+        allowed = NET_CHARGE_REFUSED if is_sampled else _ROUNDING
+        if deck.background == "none" and is_closed(self._grid) and abs(net) > allowed * gross:
             raise deck.error(
                 "background",
-                f"the species leave {abs(net) / gross:.1%} of their charge uncancelled, and "
+                f"the species leave {100 * abs(net) / gross:#.4g}% of their charge uncancelled, and "
                 f"{closed_box(deck)} has no field for a net charge. Set background to uniform or matching, "
                 "or add a species",
             )
@@ -87,8 +92,12 @@ class Survey:
 
     def _survey_source(self, name: str, magnetic: NDArray[np.float64]) -> None:
         source, mass = Source(self._deck, name, self._units), self._deck.species[name].mass
-        samples = list(source.samples(self._grid))
-        self._require_range(f"{source.key}.current_density", max(weight.max() for weight, _, _ in samples))
+        samples = list(source.samples(self._grid, sample_of(faces_of(self._grid, source.wall))))
+        key, heaviest = f"{source.key}.current_density", max(weight.max() for weight, _, _ in samples)
+        self._require_range(key, heaviest)
+        if not heaviest and source.is_profiled:
+            message = "is zero at the centre of every cell of the wall that was sampled, so nothing comes in."
+            self._dry_sources.append(str(self._deck.error(key, message)))
         for weight, theta, beta in samples:
             if (fed := weight > 0).any():
                 weight, theta, beta = weight[fed], theta[:, fed], beta[:, fed]
@@ -155,6 +164,7 @@ class Survey:
     def warnings(self) -> list[str]:
         return [
             *self.scales.warnings(),
+            *self._dry_sources,
             *self._rounding_warnings(),
             *unresolved_fields(self._deck, self._points),
         ]
