@@ -12,7 +12,8 @@ INJECT = "species.electrons.inject={wall: x_lower, current_density: 1 A/cm^2, pe
 
 
 def test_every_form_of_a_wall(load):
-    lower = "{kind: conductor, potential: (1 kV) * t / (1 ns), particles: {electrons: thermal}, temperature: 2 eV}"
+    thermal = "particles: {electrons: thermal}, temperature: 2 eV"
+    lower = f"{{kind: conductor, potential: (1 kV) * t / (1 ns), {thermal}}}"
     deck = load(*STATIC, f"grid.boundaries={{x: [{lower}, open]}}")
     (first, second), _ = deck.grid.walls
     assert deck.grid.periodic == (False, True)
