@@ -20,7 +20,7 @@ from motes.particles.gyro.motion import Background
 from motes.particles.gyro.ring import Plane
 from motes.particles.gyro.stage import Centre, Rows, Scheme, Update
 
-_BATCH = 64
+_BATCH = 56  # fewer than the bits of an integer
 _LINE = 8  # doubles in a cache line
 _AHEAD = 32  # slots
 
@@ -111,27 +111,39 @@ class _Points:
     def put(self, at: Lanes, r: Lanes, z: Lanes) -> None:
         self.r[at], self.z[at], self._places[at] = r, z, ring.box_of(self._plane, r, z)
 
-    def guesses(self, count: Lanes) -> Iterator[Lanes]:
-        """The triangle that each point is likeliest to be in."""
+    def guess(self, count: Lanes, triangles: Memory) -> Iterator[Lanes]:
+        """Stores and yields the triangle that each point is likeliest to be in."""
         for at in self._trace.range(0, count):
             self._plane.first.prefetch(self._places[at])
         for at in self._trace.range(0, count):
             self._places[at] = self._plane.first[self._places[at]]
             self._plane.candidates.prefetch(self._places[at])
         for at in self._trace.range(0, count):
-            triangle = self._plane.candidates[self._places[at]]
+            triangles[at] = triangle = self._plane.candidates[self._places[at]]
             self._plane.maps.prefetch(8 * triangle)
             yield triangle
 
     def locate(self, count: Lanes, triangles: Memory) -> None:
-        """A point at a time, or all lanes would wait for the one with the longest search."""
-        for at in self._trace.range(0, count):
-            for _ in self._trace.repeat(partial(self._try, at, triangles)):
-                self._places[at] += 1
+        """From the guesses. Lanes try those; the few points that miss go on one at a time."""
+        trace, missed = self._trace, self._trace.local(1, np.int64)
+        missed[0] = trace.constant(0, np.int64)
+        for at in trace.range(0, count, trace.width):
+            guess, r, z = (_Wide(each, trace.width)[at] for each in (triangles, self.r, self.z))
+            missed[0] |= self._misses(at, guess, r, z).as_bits() << at
+        for _ in trace.repeat(lambda: missed[0] > 0):
+            at = missed[0].lowest_bit()
+            missed[0] &= missed[0] - 1
+            for _ in trace.repeat(partial(self._next_misses, at, triangles)):
+                pass
 
-    def _try(self, at: Lanes, triangles: Memory) -> Number:
-        spot = ring.spot_in(self._plane, self._plane.candidates[self._places[at]], self.r[at], self.z[at])
-        triangles[at], self.b[at], self.c[at] = spot[:3]
+    def _next_misses(self, at: Lanes, triangles: Memory) -> Number:
+        self._places[at] += 1
+        triangles[at] = self._plane.candidates[self._places[at]]
+        return self._misses(at, triangles[at], self.r[at], self.z[at])
+
+    def _misses(self, at: Lanes, triangle: Lanes, r: Lanes, z: Lanes) -> Number:
+        spot = ring.spot_in(self._plane, triangle, r, z)
+        self.b[at], self.c[at] = spot.b, spot.c
         return ring.misses(spot)
 
 
@@ -169,11 +181,11 @@ def deposit(
                 for at, vector in batch(count):
                     r, z, *arm = centres[vector]
                     points.put(at, *ring.ring_point(plane, point, r, z, (arm[0], arm[1])))
-                for guess in points.guesses(count):
+                triangles = narrow.triangles + (point * rows.stride + first)
+                for guess in points.guess(count, triangles):
                     _prefetch_triangle(
                         order, charge, ring.mode_start(order, plane, item * plane.modes), guess
                     )
-                triangles = narrow.triangles + (point * rows.stride + first)
                 points.locate(count, triangles)
                 for at, vector in batch(count):
                     found = triangles.load(at, width).to(np.int64)
