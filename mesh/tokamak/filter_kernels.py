@@ -21,6 +21,7 @@ from motes.backend.trace import Trace
 from motes.mesh.tokamak.field_aligned import Harmonics, Shells
 from motes.mesh.tokamak.places import NOBODY, collector, spreader
 from motes.mesh.tokamak.radial import SPAN
+from motes.mesh.tokamak.space import Array
 
 _ROW = 2 * SPAN
 _WIDEST = 8  # lanes, to which patches are padded
@@ -148,6 +149,13 @@ def _expand(trace: Trace, _: None, nodal: Flat, rows: Flat, tables: _Tables) -> 
             nodal[2 * (place + at)], nodal[2 * (place + at) + width] = halves
 
 
+def _aligned(device: Device, values: Array) -> DeviceArray:
+    """Unlike an upload to the CPU, this starts on a cache line, so that no load of lanes straddles two."""
+    array = device.zeros(values.size, values.dtype)
+    array[:] = device.upload(values.ravel())
+    return array
+
+
 class Filter:
     """`nodal` holds [mode][node][re, im], with the nodes of `Shells` at `positions` and zeros between them.
 
@@ -183,8 +191,8 @@ class Filter:
                     owners.append(own.ravel())
         start = np.exp(1j * np.repeat(np.reshape(lowest, (len(bases), -1)), padded, axis=1) * angle)
         tables = _Tables(
-            tuple(map(device.upload, splines)),
-            *map(device.upload, (np.cos(angle), np.sin(angle), start.view(float))),
+            tuple(_aligned(device, each) for each in splines),
+            *(_aligned(device, each) for each in (np.cos(angle), np.sin(angle), start.view(float))),
             *(device.upload(np.cumsum([0, *each])) for each in (sizes, heights)),
             nodes,
         )

@@ -20,8 +20,10 @@ def _collect(
     owner: int, shares: Flat, sums: Flat, first: Flat, places: Flat, owners: int, copies: int, copy_size: int
 ) -> None:
     real = imaginary = 0.0
-    for at in range(first[owner], first[owner + 1]):
-        place = 2 * places[at]
+    at = first[owner]
+    # A mark ends the list. Given a count, the compiler would unroll a loop that mostly runs twice.
+    while places[at] != NOBODY:
+        place, at = 2 * places[at], at + 1
         share_real, share_imaginary = shares[place], shares[place + 1]
         shares[place] = shares[place + 1] = 0.0
         # A place's copies come first: their sum is exact, so it does not depend on how many there are.
@@ -52,9 +54,11 @@ def collector(
     count, unowned = sums.size // 2, owners == NOBODY
     rows = owners.copy()
     rows[unowned] = count + np.arange(unowned.sum())
-    first = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=count))])
-    tables = (device.upload(each.astype(np.int32)) for each in (first, np.argsort(rows, kind="stable")))
-    return partial(device.bind(_collect, shares, sums, *tables, count, copies, 2 * rows.size), len(first) - 1)
+    sizes = np.bincount(rows, minlength=count)
+    first = np.cumsum(sizes + 1) - sizes - 1
+    places = np.insert(np.argsort(rows, kind="stable"), np.cumsum(sizes), NOBODY)
+    tables = (device.upload(each.astype(np.int32)) for each in (first, places))
+    return partial(device.bind(_collect, shares, sums, *tables, count, copies, 2 * rows.size), len(first))
 
 
 def spreader(device: Device, owners: Array, values: DeviceArray, places: DeviceArray) -> Callable[[], None]:
