@@ -14,13 +14,21 @@ from scipy.linalg import get_lapack_funcs
 from motes.mesh.tokamak.space import Array, Matrix
 
 
+class System(NamedTuple):
+    """Unknowns with one label are eliminated together, and in the order of the labels."""
+
+    matrix: Matrix
+    places: Array  # of its unknowns, in a vector that it shares with others
+    labels: Array
+
+
 class Front(NamedTuple):
     """Some unknowns that are eliminated together, and the border of later ones that they touch.
 
     With L the factor of their own block, `factor` is 1 / L above -A_border,own / A_own,own.
     """
 
-    unknowns: Array  # its own, and then its border
+    places: Array  # of its own unknowns, and then of its border
     factor: Array
     level: int  # fronts of one level do not depend on each other
 
@@ -39,14 +47,22 @@ def bisected(points: Array, depth: int) -> Array:
 
 
 def separators(first_leaf: Array, last_leaf: Array) -> Array:
-    """For unknowns that each touch a range of leaves, the cut that they lie on. Small cuts come first."""
+    """Label unknowns that each touch a range of leaves by the cut they lie on. A cut follows both halves."""
     height = np.frexp(first_leaf ^ last_leaf)[1].astype(np.int64)
-    labels: Array = (height << 32) + (last_leaf >> height)
+    labels: Array = 64 * (last_leaf | ((1 << height) - 1)) + height
     return labels
 
 
-def eliminate(matrix: Matrix, labels: Array) -> Iterator[Front]:
-    """Unknowns with one label form a front, and fronts go in the order of their labels."""
+def dissected(chain: System) -> System:
+    """From labels along a chain, in which only nearby links are coupled, to those of its cuts."""
+    rows, columns = chain.matrix.nonzero()
+    reach = max(1, np.max(chain.labels[rows] - chain.labels[columns]))
+    first, last = chain.labels // (2 * reach), (chain.labels + reach) // (2 * reach)
+    return chain._replace(labels=separators(first, last))
+
+
+def eliminate(system: System) -> Iterator[Front]:
+    matrix, places, labels = system
     order = np.argsort(labels, kind="stable")
     upper = sparse.triu(matrix[order][:, order], format="csr")
     rows = np.repeat(np.arange(len(order)), np.diff(upper.indptr))
@@ -62,8 +78,8 @@ def eliminate(matrix: Matrix, labels: Array) -> Iterator[Front]:
         dense = np.zeros((len(unknowns), len(unknowns)), matrix.dtype)
         dense[np.searchsorted(unknowns, columns), rows[entries] - begin] = upper.data[entries].conj()
         for border, update, _ in children:
-            places = np.searchsorted(unknowns, border)
-            dense[places[:, None], places] += update
+            within = np.searchsorted(unknowns, border)
+            dense.ravel()[(within[:, None] * len(dense) + within).ravel()] += update.ravel()
         lower, failed = cholesky(dense[:own, :own], lower=True)
         if failed:
             raise np.linalg.LinAlgError("the matrix is not positive definite")
@@ -73,4 +89,4 @@ def eliminate(matrix: Matrix, labels: Array) -> Iterator[Front]:
         if below.size:
             update = dense[own:, own:] - below @ below.conj().T
             handed_up[front_of[unknowns[own]]].append((unknowns[own:], update, level))
-        yield Front(order[unknowns], np.vstack([inverse, -below @ inverse]), level)
+        yield Front(places[order[unknowns]], np.vstack([inverse, -below @ inverse]), level)

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from motes.mesh.tokamak.equilibrium import Equilibrium
+from motes.mesh.tokamak.profiles import Profiles
 from motes.mesh.tokamak.space import Array, Matrix, Space
-
-if TYPE_CHECKING:
-    from motes.mesh.tokamak.equilibrium import Equilibrium
-    from motes.mesh.tokamak.profiles import Profiles
 
 # Basis functions that coincide at the nodes would make the matrix singular. No charge drives their
 # difference, and it adds nothing to the potential, so any small share of the diagonal settles it.

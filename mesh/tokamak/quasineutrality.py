@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,22 +11,22 @@ from motes.backend.device import Device
 from motes.backend.memory import DeviceArray
 from motes.comm.communicator import Communicator
 from motes.deck.errors import Problem
-from motes.mesh.tokamak.dissection import bisected, separators
+from motes.mesh.tokamak.dissection import System, bisected, dissected, separators
+from motes.mesh.tokamak.equilibrium import ROUNDING, Equilibrium
 from motes.mesh.tokamak.field_aligned import NODES_PER_WAVE, Reduction, Shells
 from motes.mesh.tokamak.field_equation import Average, Terms, circumference
 from motes.mesh.tokamak.filter_kernels import Filter
 from motes.mesh.tokamak.lagrange import node_count, pair_count
 from motes.mesh.tokamak.places import NOBODY, collector, spreader
+from motes.mesh.tokamak.profiles import Profiles
 from motes.mesh.tokamak.radial import SPAN, RadialSplines
 from motes.mesh.tokamak.space import Array, Matrix, Space
-from motes.mesh.tokamak.substitution import Step, System, by_bands, by_fronts
+from motes.mesh.tokamak.substitution import by_bands, by_fronts
+from motes.mesh.tokamak.substitution_gpu import by_levels
 
-if TYPE_CHECKING:
-    from motes.mesh.tokamak.equilibrium import Equilibrium
-    from motes.mesh.tokamak.profiles import Profiles
+Step = Callable[[], None]
 
 _LEAF = 64  # unknowns, about, that the dissection leaves together
-_ROUNDING = 1e-6  # of the label of a node on the last closed surface
 
 
 class FieldSettings(NamedTuple):
@@ -66,9 +67,7 @@ class FieldSolver:
         at_points = np.sqrt(np.maximum(space.at_points(radius**2), 0))
         volumes = space.measure(circumference(space))
         self.volume = float(volumes.sum())
-        self._lay_splines(
-            np.where(label <= equilibrium.reach + _ROUNDING, radius, np.nan), at_points, volumes
-        )
+        self._lay_splines(np.where(label <= equilibrium.reach + ROUNDING, radius, np.nan), at_points, volumes)
         # BLAS rounds differently with each number of threads.
         with threadpool_limits(1, "blas"):
             terms = Terms.of(space, equilibrium, profiles, at_points, pade=settings.pade)
@@ -99,8 +98,11 @@ class FieldSolver:
         size = 2 * len(self._settings.modes) * unknowns
         part = self._fields * size + 2 * self._average_size
         self._load, self._work = (self._device.zeros(each, np.float64) for each in (size, 3 * part))
-        self._solution = self._work[2 * part : 2 * part + size]
-        self._average_solution = self._work[2 * part + self._fields * size :]
+        self._solutions = self._work[2 * part :]
+        self._solution, self._average_solution = (
+            self._solutions[:size],
+            self._solutions[self._fields * size :],
+        )
 
     def _system(self, matrix: Matrix, mode: int, labels: Array, average_labels: Array) -> System:
         field = self._load.size // 2
@@ -157,9 +159,9 @@ class FieldSolver:
                 self._system(matrix, at, basis.splines, np.arange(self._average_size if own else 0))
             )
         if device.is_gpu:
-            self._substitute = by_fronts(device, list(map(_dissected, systems)), [0], self._work)
+            self._substitute = by_levels(device, list(map(dissected, systems)), np.zeros(1, int), self._work)
         else:
-            self._substitute = [by_bands(system, self._work) for system in systems]
+            self._substitute = [by_bands(system, self._work, self._solutions) for system in systems]
         filtered = Filter(device, shells, bases, self._load, self._solution, tuned=tuned)
         collect, spread = self._connect(shells.nodes, filtered.positions, filtered.nodal, filtered.nodal)
         self._gather, self._scatter = [collect, *filtered.project], [*filtered.expand, spread]
@@ -184,7 +186,12 @@ class FieldSolver:
                 last_labels = np.full(self._average_size if own else 0, labels.max() + 1)
                 system = self._system(terms.matrix(own), sharing.argmax(), labels, last_labels)
                 shifts = (np.flatnonzero(sharing) - sharing.argmax()) * len(free)
-                self._substitute += by_fronts(self._device, [system], shifts, self._work)
+                if self._device.is_gpu:
+                    self._substitute += by_levels(self._device, [system], shifts, self._work)
+                else:
+                    self._substitute += [
+                        by_fronts(self._device.host, system, shifts, self._work, self._solutions)
+                    ]
         collect, spread = self._connect(free, np.arange(len(free)), self._load, self._solution)
         self._gather, self._scatter = [collect], [spread]
 
@@ -241,15 +248,6 @@ class FieldSolver:
         nodal = np.zeros((len(values), len(self._space.nodes)), complex)
         nodal[:, self._nodes] = values[:, self._positions]
         return nodal
-
-
-def _dissected(system: System) -> System:
-    """From labels along a chain to those of its cuts."""
-    rows, columns = system.matrix.nonzero()
-    reach = max(1, np.max(system.labels[rows] - system.labels[columns]))
-    return system._replace(
-        labels=separators(system.labels // (2 * reach), (system.labels + reach) // (2 * reach))
-    )
 
 
 def memory_bytes(

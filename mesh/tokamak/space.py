@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +10,7 @@ from scipy import sparse
 from scipy.special import roots_jacobi
 
 from motes.mesh.tokamak import lagrange
-
-if TYPE_CHECKING:
-    from motes.mesh.tokamak.triangles import Triangles
+from motes.mesh.tokamak.triangles import Triangles
 
 Array = NDArray[Any]
 Matrix = Any  # sparse

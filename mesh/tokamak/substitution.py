@@ -1,11 +1,11 @@
-"""Solving Hermitian positive definite systems on a device, with factors that the host makes once.
+"""Solving Hermitian positive definite systems on the CPU, with factors that are made once.
 
-The vectors are complex, and hold the unknowns of many systems.
+The right-hand sides and the solutions are flat arrays of [re, im], which many systems share.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -14,144 +14,145 @@ from scipy import sparse
 from scipy.linalg import cholesky_banded
 from scipy.linalg.lapack import zpbtrs
 
-from motes.backend.device import Device
-from motes.backend.marks import Flat, kernel
-from motes.backend.memory import DeviceArray
-from motes.backend.vocabulary import atomic_add
-from motes.mesh.tokamak.dissection import eliminate
-from motes.mesh.tokamak.space import Array, Matrix
+from motes.backend.cpu import Cpu
+from motes.backend.lanes import Lanes
+from motes.backend.marks import Flat, driver
+from motes.backend.trace import Trace
+from motes.backend.vocabulary import at_most
+from motes.mesh.tokamak.dissection import System, eliminate
+from motes.mesh.tokamak.space import Array
 
-_GPU_PIECE = 128  # terms for one thread, or the few long rows of the last fronts would leave a card idle
-Step = Callable[[], None]
-
-
-class System(NamedTuple):
-    matrix: Matrix
-    places: Array  # of its unknowns in the vector
-    labels: Array  # the order of elimination
+_LANES = 4  # the factors come from memory, so more would gain nothing
+_ENTRIES_PER_THREAD = 1 << 18
 
 
-class _Pieces(NamedTuple):
-    """Parts of dot products: `length` entries of the factors, times the vector at as many listed places."""
-
-    target: Flat
-    entry: Flat
-    stride: Flat
-    listed: Flat
-    length: Flat
-
-
-class _Sweep(NamedTuple):
-    factors: Flat
-    places: Flat
-    shifts: Flat  # from one right-hand side to the next
-    sides: int
-    sign: int  # of the factors' imaginary parts, or 0 if they have none
-
-
-@kernel(grain=256)
-def _add_products(index: int, vector: Flat, sweep: _Sweep, pieces: _Pieces, first_piece: Flat) -> None:
-    """An item's pieces have one target. On the CPU no other item of its level has the same."""
-    item = index // sweep.sides
-    shift = sweep.shifts[index - item * sweep.sides]
-    real = imaginary = 0.0
-    for piece in range(first_piece[item], first_piece[item + 1]):
-        entry, stride, listed = pieces.entry[piece], pieces.stride[piece], pieces.listed[piece]
-        for term in range(pieces.length[piece]):
-            at, factor = 2 * (sweep.places[listed + term] + shift), sweep.factors[entry + term * stride]
-            if sweep.sign:
-                twist = sweep.sign * sweep.factors[entry + term * stride + 1]
-                real += factor * vector[at] - twist * vector[at + 1]
-                imaginary += factor * vector[at + 1] + twist * vector[at]
-            else:
-                real += factor * vector[at]
-                imaginary += factor * vector[at + 1]
-    target = 2 * (pieces.target[first_piece[item]] + shift)
-    atomic_add(vector, target, real)
-    atomic_add(vector, target + 1, imaginary)
-
-
-def _runs(counts: Array) -> tuple[Array, Array]:
-    """Of runs laid end to end: each element's run, and its place in that."""
-    run = np.repeat(np.arange(len(counts)), counts)
-    return run, np.arange(len(run)) - (np.cumsum(counts) - counts)[run]
-
-
-def _levels(
-    device: Device, vector: DeviceArray, sweep: _Sweep, pieces: _Pieces, level: Array
-) -> Iterator[Step]:
-    """A launch for each level, in rising order."""
-    if device.is_gpu:
-        whole, part = _runs(-(-pieces.length // _GPU_PIECE))
-        target, entry, stride, listed, length = (column[whole] for column in pieces)
-        skipped, level = part * _GPU_PIECE, level[whole]
-        length = np.minimum(length - skipped, _GPU_PIECE)
-        pieces = _Pieces(target, entry + skipped * stride, stride, listed + skipped, length)
-        order = np.lexsort((part, level))
-        begins = np.arange(len(order))
-    else:
-        order = np.lexsort((pieces.target, level))
-        begins = np.flatnonzero(np.diff([pieces.target[order], level[order]], prepend=-1).any(axis=0))
-    ordered = _Pieces(*(device.upload(column[order]) for column in pieces))
-    launch = device.bind(_add_products, vector, sweep, ordered, device.upload(np.append(begins, len(order))))
-    _, firsts, counts = np.unique(level[order][begins], return_index=True, return_counts=True)
-    for first, count in zip(firsts.tolist(), counts.tolist(), strict=True):
-        yield partial(launch, count * sweep.sides, first * sweep.sides)
-
-
-def by_fronts(
-    device: Device, systems: Sequence[System], shifts: Sequence[int], vector: DeviceArray
-) -> list[Step]:
-    """Two launches for each level of the dissection, which serve all systems, each at all of the shifts.
-
-    The vector has three parts: the right-hand sides, which are spoilt; zeros for 1 / L times those; and
-    zeros for the solution.
-    """
-    fronts = [
-        front._replace(unknowns=system.places[front.unknowns])
-        for system in systems
-        for front in eliminate(system.matrix, system.labels)
-    ]
-    part, words = vector.size // 6, fronts[0].factor.itemsize // 8
-    height, width = np.transpose([front.factor.shape for front in fronts])
-    level = np.array([front.level for front in fronts])
-    unknowns = np.concatenate([front.unknowns for front in fronts])
-    factors = device.upload(np.concatenate([front.factor.ravel() for front in fronts]).view(float))
-    corner, listed = words * (np.cumsum(height * width) - height * width), np.cumsum(height) - height
-
-    def sweep(places: Array, sign: int) -> _Sweep:
-        tables = (device.upload(np.asarray(each, np.int32)) for each in (places, shifts))
-        return _Sweep(factors, *tables, len(shifts), sign * (words - 1))
-
-    front, row = _runs(height)
-    own, wide = row < width[front], words * width[front]
-    steps = np.full(len(row), words)
-    lengths = np.minimum(row + 1, width[front])
-    rows = _Pieces(unknowns + part * own, corner[front] + row * wide, steps, listed[front], lengths)
-    columns = _Pieces(
-        unknowns + 2 * part,
-        corner[front] + row * (wide + words),
-        wide,
-        listed[front] + row,
-        height[front] - row,
-    )
-    back = sweep(unknowns + np.where(own, part, 2 * part), -1)
-    return [
-        *_levels(device, vector, sweep(unknowns, 1), rows, level[front]),
-        *_levels(device, vector, back, _Pieces(*(each[own] for each in columns)), -level[front[own]]),
-    ]
-
-
-def by_bands(system: System, vector: Array) -> Step:
-    """The same on the host, for a complex system that is narrow in the order of its labels."""
+def by_bands(system: System, sides: Array, solution: Array) -> Callable[[], None]:
+    """For a complex system that is narrow in the order of its labels."""
     order = np.argsort(system.labels, kind="stable")
     lower = sparse.tril(system.matrix[order][:, order], format="coo")
     bands = np.zeros((np.max(lower.row - lower.col) + 1, len(order)), complex, order="F")
     bands[lower.row - lower.col, lower.col] = lower.data
     factor, places = cholesky_banded(bands, overwrite_ab=True, lower=True), system.places[order]
-    sides, _, solution = vector.view(complex).reshape(3, -1)
 
     def solve() -> None:
-        solution[places] = zpbtrs(factor, sides[places], lower=True)[0]
+        solution.view(complex)[places] = zpbtrs(factor, sides.view(complex)[places], lower=True)[0]
 
     return solve
+
+
+class _Fronts(NamedTuple):
+    """In rising level. Each has a slot of scratch for each of its unknowns, and is padded to whole lanes."""
+
+    count: int
+    factors: Flat
+    first_entry: Flat  # by front
+    first_slot: Flat
+    height: Flat
+    width: Flat
+    places: Flat  # by slot: the unknown's in the vector
+    first_term: Flat
+    terms: Flat  # for a front's own unknown: its slots in the borders of earlier fronts
+    slots: int
+
+
+class _Sweep:
+    """Through one front, for one right-hand side."""
+
+    def __init__(self, trace: Trace, fronts: _Fronts, front: Lanes, scratch: Flat) -> None:
+        self._trace, self._fronts, self._first = trace, fronts, fronts.first_slot[front]
+        self._height, self._width = fronts.height[front], fronts.width[front]
+        self._factor, self._stride = fronts.factors + fronts.first_entry[front], _padded(self._width)
+        self._planes = scratch, scratch + fronts.slots  # real and imaginary
+        self._places, self._own = fronts.places + self._first, [each + self._first for each in self._planes]
+
+    def _along(self, row: Lanes) -> Iterator[tuple[Lanes, Lanes]]:
+        entries = self._factor + row * self._stride
+        for column in self._trace.range(0, at_most(row + 1, self._width), _LANES):
+            yield column, entries.load(column, _LANES)
+
+    def up(self, sides: Flat) -> None:
+        """The slots become the factor times the front's own part of what is left of the right-hand side."""
+        trace, first_term = self._trace, self._fronts.first_term + self._first
+        for row in trace.range(0, self._width):
+            for part, own in enumerate(self._own):
+                own[row] = sides[2 * self._places[row] + part]
+            for term in trace.range(first_term[row], first_term[row + 1]):
+                for own, plane in zip(self._own, self._planes, strict=True):
+                    own.add(row, plane[self._fronts.terms[term]])
+        sums = [trace.local(_LANES, np.float64) for _ in self._own]
+        # From the last row, since no row reads the slots of later ones.
+        for done in trace.range(1, self._height + 1):
+            for total in sums:
+                total[0] = trace.constant([0.0] * _LANES, np.float64)
+            for column, entries in self._along(self._height - done):
+                for total, own in zip(sums, self._own, strict=True):
+                    total.add(0, entries * own.load(column, _LANES))
+            for total, own in zip(sums, self._own, strict=True):
+                own[self._height - done] = total.load(0, _LANES).total()
+
+    def down(self, solution: Flat) -> None:
+        """The transposed factor, times its own slots and the solution on its border."""
+        trace = self._trace
+        for row in trace.range(self._width, self._height):
+            for part, own in enumerate(self._own):
+                own[row] = solution[2 * self._places[row] + part]
+        for row in trace.range(0, self._height):
+            values = [own[row] for own in self._own]
+            for own in self._own:
+                own[row] = trace.constant(0, np.float64)
+            for column, entries in self._along(row):
+                for own, value in zip(self._own, values, strict=True):
+                    own.add(column, entries * value)
+        for row in trace.range(0, self._width):
+            for part, own in enumerate(self._own):
+                solution[2 * self._places[row] + part] = own[row]
+
+
+@driver
+def _substitute(
+    trace: Trace,
+    _: None,
+    scratch: Flat,
+    sides: Flat,
+    solution: Flat,
+    shifts: Flat,
+    count: Lanes,
+    fronts: _Fronts,
+) -> None:
+    """The items go up through the fronts and down again. Each takes all sides while it is in cache."""
+    for item in trace.items():
+        front = at_most(item, 2 * fronts.count - 1 - item)
+        for side in trace.range(0, count):
+            sweep = _Sweep(trace, fronts, front, scratch + 2 * side * fronts.slots)
+            for rising in trace.either(item < fronts.count):
+                if rising:
+                    sweep.up(sides + 2 * shifts[side])
+                else:
+                    sweep.down(solution + 2 * shifts[side])
+
+
+def _padded(count: Flat) -> Flat:
+    return (count + (_LANES - 1)) & -_LANES
+
+
+def by_fronts(cpu: Cpu, system: System, shifts: Array, sides: Array, solution: Array) -> Callable[[], None]:
+    """For a real system, which is solved at each of the shifts of its places."""
+    fronts = sorted(eliminate(system), key=lambda front: front.level)
+    height, width = np.array([front.factor.shape for front in fronts]).T.copy()
+    first_entry, first_slot = (np.cumsum([0, *each]) for each in (height * _padded(width), _padded(height)))
+    factors, slots = cpu.zeros(first_entry[-1], np.float64), first_slot[-1]
+    places, owning = np.zeros(slots, np.int32), np.zeros(system.places.max() + 1, np.int64)
+    borders, levels = [], np.bincount([front.level for front in fronts]).tolist()
+    while fronts:
+        front, at = fronts.pop(), len(fronts)
+        factors[first_entry[at] : first_entry[at + 1]].reshape(height[at], -1)[:, : width[at]] = front.factor
+        own = first_slot[at] + np.arange(height[at])
+        places[own], owning[front.places[: width[at]]] = front.places, own[: width[at]]
+        borders.append(own[width[at] :])
+    terms = np.concatenate(borders)
+    owners = sparse.csr_array((np.ones(len(terms), bool), (owning[places[terms]], terms)), (slots, slots))
+    tables = (factors, first_entry, first_slot, height, width, places, owners.indptr, owners.indices)
+    arguments = (sides, solution, shifts, len(shifts), _Fronts(len(height), *tables, slots))
+    scratch = cpu.zeros(2 * slots * len(shifts), np.float64)
+    launch = cpu.bind_driver(_substitute, None, scratch, *arguments, waves=levels + levels[::-1])
+    return partial(launch, factors.size * len(shifts) // _ENTRIES_PER_THREAD)
