@@ -95,6 +95,11 @@ class Simulation:
         record_name, axis = split_field_name(name)
         if not isinstance(self._deck, Deck):
             raise mark_shared(InputError(f"The {self._deck.model} model has no fields."))
+        if record_name not in self._deck.meshes:
+            known = ", ".join(self._deck.meshes)
+            raise mark_shared(
+                InputError(f"The {self._deck.model} model has no {record_name}. It has {known}.")
+            )
         with self._guarded():
             snapshot = self._model.snapshot(self._now.step, [record_name], [])
             assert isinstance(snapshot, Snapshot)

@@ -16,15 +16,21 @@ from motes.mesh.domain import Domain, Layout
 TILE_SHAPES: dict[int, Index] = {1: (32,), 2: (16, 16), 3: (4, 8, 8)}
 
 # A particle's cell within its tile is packed into one integer, with a field for each axis. A field holds the
-# cell plus one, so it can be a cell outside, and keeps its top bit clear, so all can be compared at once.
+# cell plus a margin, so it can lie outside, and keeps its top bit clear, so all can be compared at once.
 CELL_TYPE = np.int16
 _CELL_BITS = 15
 
 
 @formula
+def longest_reach(dimensions: int) -> int:
+    """That margin: the most cells along an axis that a particle can move in a step."""
+    return 4 << 2 * (3 - dimensions)
+
+
+@formula
 def cell_along(packed: Number, axis: int, dimensions: int) -> Number:
     bits = _CELL_BITS // dimensions
-    return ((packed >> (axis * bits)) & ((1 << bits) - 1)) - 1
+    return ((packed >> (axis * bits)) & ((1 << bits) - 1)) - longest_reach(dimensions)
 
 
 @formula
@@ -33,14 +39,19 @@ def cell_step(cells: Number, axis: int, dimensions: int) -> Number:
     return cells * (1 << (axis * (_CELL_BITS // dimensions)))
 
 
+@formula
+def packed_cell(cell: Number, axis: int, dimensions: int) -> Number:
+    """One axis's part of a packed cell."""
+    return cell_step(cell + longest_reach(dimensions), axis, dimensions)
+
+
 @helper
-def is_within(packed: int, last_cell: int, dimensions: int) -> bool:
-    """Whether a packed cell lies between a tile's first and `last_cell`, along every axis."""
-    first = 0
+def is_within(packed: int, first: int, last: int, dimensions: int) -> bool:
+    """Whether a packed cell lies between two others, along every axis."""
+    tops = 0
     for axis in range(dimensions):
-        first += cell_step(1, axis, dimensions)
-    tops = first << (_CELL_BITS // dimensions - 1)
-    return (((packed | tops) - first) & ((last_cell | tops) - packed) & tops) == tops
+        tops += cell_step(1 << (_CELL_BITS // dimensions - 1), axis, dimensions)
+    return (((packed | tops) - first) & ((last | tops) - packed) & tops) == tops
 
 
 class Tiles(NamedTuple):
@@ -49,7 +60,8 @@ class Tiles(NamedTuple):
     total: int
     origin: tuple[Flat, ...]  # the first cell, counted in the rank's box
     extent: tuple[Flat, ...]
-    last_cell: Flat  # packed
+    first_cell: Flat  # packed, of those that lie between the walls
+    last_cell: Flat
     log_shape: Index
     strides: Index  # of the tiles' numbers
     lower: Index  # of the rank's box
@@ -77,8 +89,9 @@ def _counts(box: Box) -> Index:
 
 
 class Tiling:
-    def __init__(self, domain: Domain) -> None:
-        self.domain, self.dimensions = domain, domain.grid.dimensions
+    def __init__(self, domain: Domain, reach: int = 1) -> None:
+        """In a step, a particle moves less than `reach` cells along each axis."""
+        self.domain, self.dimensions, self.reach = domain, domain.grid.dimensions, reach
         self.shape = TILE_SHAPES[self.dimensions]
         box, counts = domain.box, _counts(domain.box)
         self.total = math.prod(counts)
@@ -86,12 +99,13 @@ class Tiling:
         # Indexed [axis, tile].
         self.origin = np.indices(counts).reshape(self.dimensions, -1) * size
         self.extent = np.minimum(size, np.array(box.shape)[:, None] - self.origin)
-        upload = domain.device.upload
+        upload, (first, stop) = domain.device.upload, self._parts_in(domain.grid.interior)
         self.tiles = Tiles(
             self.total,
             tuple(map(upload, self.origin.astype(np.int32))),
             tuple(map(upload, self.extent.astype(np.int32))),
-            upload(sum(cell_step(extent, axis, self.dimensions) for axis, extent in enumerate(self.extent))),
+            upload(self._packed(first)),
+            upload(self._packed(stop - 1)),
             tuple(size.bit_length() - 1 for size in self.shape),
             tuple(math.prod(counts[axis + 1 :]) for axis in range(self.dimensions)),
             box.lower,
@@ -104,13 +118,23 @@ class Tiling:
         lower, upper = self.origin[:, tiles].min(axis=1), (self.origin + self.extent)[:, tiles].max(axis=1)
         return Box(tuple(lower.tolist()), tuple(upper.tolist())).shifted(self.domain.box.lower)
 
+    def _packed(self, cells: NDArray[np.int64]) -> Number:
+        return sum(packed_cell(cell, axis, self.dimensions) for axis, cell in enumerate(cells))
+
+    def _parts_in(self, box: Box) -> list[NDArray[np.int64]]:
+        """The corners of each tile's part of a box, counted in the tile."""
+        first = self.origin + np.array(self.domain.box.lower)[:, None]
+        return [(np.array(corner)[:, None] - first).clip(0, self.extent) for corner in (box.lower, box.upper)]
+
     def cells_in(self, box: Box) -> NDArray[np.int64]:
         """How many cells each tile has in a box."""
-        first = self.origin + np.array(self.domain.box.lower)[:, None]
-        lower, upper = (np.array(corner)[:, None] for corner in (box.lower, box.upper))
-        return np.array(
-            (np.minimum(first + self.extent, upper) - np.maximum(first, lower)).clip(0).prod(axis=0)
-        )
+        first, stop = self._parts_in(box)
+        return np.array((stop - first).clip(0).prod(axis=0))
+
+    def place_of(self, cells: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The tiles and the packed cells of some of the rank's cells, which are indexed [axis, cell]."""
+        index, within = np.divmod(cells.T - self.domain.box.lower, self.shape)
+        return index @ self.tiles.strides, self._packed(within.T)
 
     def sum_by_tile(self, values: NDArray[Any]) -> NDArray[Any]:
         """From a value for each cell of the box."""
