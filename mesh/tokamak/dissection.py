@@ -11,7 +11,9 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import get_lapack_funcs
 
-from motes.mesh.tokamak.space import Array, Matrix
+from motes.mesh.tokamak.space import Array, Matrix, Space
+
+_LEAF = 64  # unknowns that are not cut any further, at the least
 
 
 class System(NamedTuple):
@@ -33,7 +35,7 @@ class Front(NamedTuple):
     level: int  # fronts of one level do not depend on each other
 
 
-def bisected(points: Array, depth: int) -> Array:
+def _bisected(points: Array, depth: int) -> Array:
     """Halve the points across their longer extent, `depth` times. The bits of a leaf tell which halves."""
     leaves = np.zeros(len(points), np.int64)
     for _ in range(depth):
@@ -46,11 +48,21 @@ def bisected(points: Array, depth: int) -> Array:
     return leaves
 
 
-def separators(first_leaf: Array, last_leaf: Array) -> Array:
+def _separators(first_leaf: Array, last_leaf: Array) -> Array:
     """Label unknowns that each touch a range of leaves by the cut they lie on. A cut follows both halves."""
     height = np.frexp(first_leaf ^ last_leaf)[1].astype(np.int64)
     labels: Array = 64 * (last_leaf | ((1 << height) - 1)) + height
     return labels
+
+
+def mesh_separators(space: Space, per_node: int) -> Array:
+    """The label of each node. Cuts run along edges, so they are one node thick at any order."""
+    depth = int(np.log2(max(1, min(len(space.cells), per_node * len(space.nodes) / _LEAF))))
+    leaves = _bisected(space.nodes[space.triangles.corners].mean(axis=1), depth)
+    first, last = np.full(len(space.nodes), leaves.max()), np.zeros(len(space.nodes), int)
+    np.minimum.at(first, space.cells, leaves[:, None])
+    np.maximum.at(last, space.cells, leaves[:, None])
+    return _separators(first, last)
 
 
 def dissected(chain: System) -> System:
@@ -58,7 +70,7 @@ def dissected(chain: System) -> System:
     rows, columns = chain.matrix.nonzero()
     reach = max(1, np.max(chain.labels[rows] - chain.labels[columns]))
     first, last = chain.labels // (2 * reach), (chain.labels + reach) // (2 * reach)
-    return chain._replace(labels=separators(first, last))
+    return chain._replace(labels=_separators(first, last))
 
 
 def eliminate(system: System) -> Iterator[Front]:

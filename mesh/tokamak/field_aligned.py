@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from motes.deck.errors import Problem
 from motes.mesh.tokamak.places import NOBODY
 from motes.mesh.tokamak.radial import SPAN, RadialSplines
 from motes.mesh.tokamak.space import Array, Matrix, Space
 
 # A harmonic with fewer nodes to its wavelength would stand for others, which are not aligned with the field.
-NODES_PER_WAVE = 4
+_NODES_PER_WAVE = 4
 _CORE = 0.25  # of the outer radius. No mesh resolves a mode all the way to the axis.
 
 
@@ -42,6 +43,17 @@ class Harmonics(NamedTuple):
         return int(harmonic.min()), table
 
 
+def shortfalls(modes: Sequence[int], bases: Sequence[Harmonics]) -> Iterator[str]:
+    """Warnings of modes that the mesh resolves only in part. One that it cannot hold at all is a fault."""
+    for mode, basis in zip(modes, bases, strict=True):
+        coarse = f"the mesh has fewer than {_NODES_PER_WAVE} nodes to a poloidal wavelength of n = {mode}"
+        if not basis.splines.size:
+            raise Problem(f"{coarse} at every radius; make it finer", "mesh")
+        if basis.unresolved.size:
+            where = f"between r = {basis.unresolved[0]:.2f} and {basis.unresolved[-1]:.2f}"
+            yield f"{coarse} {where}, so the filter drops the mode there"
+
+
 class Shells:
     """The nodes off the boundary, sorted by the interval of the splines that they lie in."""
 
@@ -56,13 +68,14 @@ class Shells:
         self.centres = splines.centres
         corners = angle[space.triangles.corners]
         sides = np.abs((corners - np.roll(corners, 1, axis=1) + np.pi) % (2 * np.pi) - np.pi)
-        step = splines.typical(space, sides.max(axis=1) / space.order, splines.centres)
-        self._highest = 2 * np.pi / (NODES_PER_WAVE * step)
+        # A corner on the wall may lie a hair beyond the last closed surface, where there is no angle.
+        step = splines.typical(np.nan_to_num(np.fmax.reduce(sides, axis=1)) / space.order, splines.centres)
+        self._highest = 2 * np.pi / (_NODES_PER_WAVE * step)
         under = (interval[:, None] + np.arange(SPAN)).ravel()
         self._highest[np.bincount(under, values.ravel() ** 2, splines.count) == 0] = -1
         # The end splines are alone in not vanishing at a wall, or on the axis, where only m = 0 may remain.
         self._highest[-1] = -1
-        self._highest[0] = -1 if space.boundary[np.nanargmin(splines.radius)] else 0
+        self._highest[0] = -1 if space.boundary[np.argmin(splines.radius)] else 0
 
     def harmonics(self, mode: int, width: int, safety_factor: Callable[[Array], Array]) -> Harmonics:
         resonant = np.rint(mode * safety_factor(self.centres)).astype(int)

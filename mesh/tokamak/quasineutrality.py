@@ -11,22 +11,20 @@ from motes.backend.device import Device
 from motes.backend.memory import DeviceArray
 from motes.comm.communicator import Communicator
 from motes.deck.errors import Problem
-from motes.mesh.tokamak.dissection import System, bisected, dissected, separators
-from motes.mesh.tokamak.equilibrium import ROUNDING, Equilibrium
-from motes.mesh.tokamak.field_aligned import NODES_PER_WAVE, Reduction, Shells
-from motes.mesh.tokamak.field_equation import Average, Terms, circumference
+from motes.mesh.tokamak.dissection import System, dissected, mesh_separators
+from motes.mesh.tokamak.equilibrium import Equilibrium
+from motes.mesh.tokamak.field_aligned import Reduction, Shells, shortfalls
+from motes.mesh.tokamak.field_equation import Average, Plasma, Terms
 from motes.mesh.tokamak.filter_kernels import Filter
 from motes.mesh.tokamak.lagrange import node_count, pair_count
 from motes.mesh.tokamak.places import NOBODY, collector, spreader
 from motes.mesh.tokamak.profiles import Profiles
-from motes.mesh.tokamak.radial import SPAN, RadialSplines
+from motes.mesh.tokamak.radial import SPAN
 from motes.mesh.tokamak.space import Array, Matrix, Space
 from motes.mesh.tokamak.substitution import by_bands, by_fronts
 from motes.mesh.tokamak.substitution_gpu import by_levels
 
 Step = Callable[[], None]
-
-_LEAF = 64  # unknowns, about, that the dissection leaves together
 
 
 class FieldSettings(NamedTuple):
@@ -61,36 +59,22 @@ class FieldSolver:
         self._equilibrium, self._mirror = equilibrium, device.mirror()
         self.copies = device.threads if tuned and not device.is_gpu else 1
         self.warnings: list[str] = []
-        label = equilibrium.label(*space.nodes.T)
-        radius = equilibrium.radius_of(label)
-        # The square is smooth on the axis.
-        at_points = np.sqrt(np.maximum(space.at_points(radius**2), 0))
-        volumes = space.measure(circumference(space))
-        self.volume = float(volumes.sum())
-        self._lay_splines(np.where(label <= equilibrium.reach + ROUNDING, radius, np.nan), at_points, volumes)
+        self._then: DeviceArray | None = None
         # BLAS rounds differently with each number of threads.
         with threadpool_limits(1, "blas"):
-            terms = Terms.of(space, equilibrium, profiles, at_points, pade=settings.pade)
+            plasma = Plasma(space, equilibrium, profiles, settings.radial_spacing)
+            self.volume, self._average = plasma.volume, plasma.average() if 0 in settings.modes else None
+            self._average_size = self._average.splines.count if self._average else 0
             if settings.filter_width is None:
-                self._set_up_unfiltered(terms)
+                self._set_up_unfiltered(plasma)
             else:
-                self._set_up_filtered(terms, settings.filter_width, tuned)
-        self._then: DeviceArray | None = None
+                self._set_up_filtered(plasma, settings.filter_width, tuned)
 
-    def _lay_splines(self, closed_radius: Array, at_points: Array, volumes: Array) -> None:
-        self._splines: RadialSplines | None = None
-        if np.isfinite(closed_radius[self._space.triangles.corners]).all(axis=1).any():
-            spacing = self._settings.radial_spacing / self._equilibrium.minor_radius
-            self._splines = RadialSplines(self._space, closed_radius, spacing)
-            self._shell_radii, self._shell_shares = self._splines.shells(at_points, volumes)
-        self._average_size = self._splines.count if self._splines and 0 in self._settings.modes else 0
-
-    def _average(self, terms: Terms, nodes: Array) -> Average | None:
-        if not (self._splines and self._average_size):
-            return None
-        splines = self._splines.nodal()
-        coupling = terms.electrons @ splines
-        return Average(coupling[nodes], splines.T @ coupling)
+    def _restricted(self, plasma: Plasma, nodes: Array) -> tuple[Terms, Average | None]:
+        terms = plasma.terms(pade=self._settings.pade).mapped(lambda matrix: matrix[nodes][:, nodes])
+        return terms, self._average._replace(
+            coupling=self._average.coupling[nodes]
+        ) if self._average else None
 
     def _allocate(self, unknowns: int) -> None:
         """A vector holds [field][mode][unknown], and then the coefficients of the flux-surface average."""
@@ -99,10 +83,7 @@ class FieldSolver:
         part = self._fields * size + 2 * self._average_size
         self._load, self._work = (self._device.zeros(each, np.float64) for each in (size, 3 * part))
         self._solutions = self._work[2 * part :]
-        self._solution, self._average_solution = (
-            self._solutions[:size],
-            self._solutions[self._fields * size :],
-        )
+        self._solution = self._solutions[:size]
 
     def _system(self, matrix: Matrix, mode: int, labels: Array, average_labels: Array) -> System:
         field = self._load.size // 2
@@ -129,26 +110,18 @@ class FieldSolver:
         collect = collector(device, owners, self.charge, sums, self.copies)
         return collect, spreader(device, owners, values, self.potential)
 
-    def _set_up_filtered(self, terms: Terms, width: int, tuned: bool) -> None:
+    def _set_up_filtered(self, plasma: Plasma, width: int, tuned: bool) -> None:
         space, device, modes = self._space, self._device, self._settings.modes
-        if self._splines is None or np.isnan(self._splines.radius[~space.boundary]).any():
+        angle = self._equilibrium.angle(*space.nodes.T)
+        if not (plasma.splines and plasma.closed.all() and np.isfinite(angle[~space.boundary]).all()):
             raise Problem(
                 "the filter needs closed flux surfaces throughout the mesh", "fields", "filter_width"
             )
-        shells = Shells(space, self._splines, self._equilibrium.angle(*space.nodes.T))
+        shells = Shells(space, plasma.splines, angle)
         bases = [shells.harmonics(mode, width, self._equilibrium.safety_factor) for mode in modes]
-        for mode, basis in zip(modes, bases, strict=True):
-            coarse = f"the mesh has fewer than {NODES_PER_WAVE} nodes to a poloidal wavelength of n = {mode}"
-            if not basis.splines.size:
-                raise Problem(f"{coarse} at every radius; make it finer", "mesh")
-            if basis.unresolved.size:
-                self.warnings.append(
-                    f"{coarse} between r = {basis.unresolved[0]:.2f} and {basis.unresolved[-1]:.2f}, "
-                    "so the filter drops the mode there"
-                )
+        self.warnings += shortfalls(modes, bases)
         self._allocate(max(len(basis.splines) for basis in bases))
-        average = self._average(terms, shells.nodes)
-        terms = terms.mapped(lambda matrix: matrix[shells.nodes][:, shells.nodes])
+        terms, average = self._restricted(plasma, shells.nodes)
         systems = []
         for at, basis in enumerate(bases):
             reduction, own = Reduction(shells, basis), None
@@ -166,18 +139,12 @@ class FieldSolver:
         collect, spread = self._connect(shells.nodes, filtered.positions, filtered.nodal, filtered.nodal)
         self._gather, self._scatter = [collect, *filtered.project], [*filtered.expand, spread]
 
-    def _set_up_unfiltered(self, terms: Terms) -> None:
+    def _set_up_unfiltered(self, plasma: Plasma) -> None:
         space, modes = self._space, np.array(self._settings.modes)
         free = np.flatnonzero(~space.boundary)
         self._allocate(len(free))
-        depth = int(np.log2(max(1, min(len(space.cells), self._fields * len(free) / _LEAF))))
-        leaves = bisected(space.nodes[space.triangles.corners].mean(axis=1), depth)
-        first, last = np.full(len(space.nodes), leaves.max()), np.zeros(len(space.nodes), int)
-        np.minimum.at(first, space.cells, leaves[:, None])
-        np.maximum.at(last, space.cells, leaves[:, None])
-        labels = separators(first[free], last[free])
-        average = self._average(terms, free)
-        terms = terms.mapped(lambda matrix: matrix[free][:, free])
+        labels = mesh_separators(space, self._fields)[free]
+        terms, average = self._restricted(plasma, free)
         self._substitute = []
         zonal = (modes == 0) & bool(average)
         for sharing, own in ((~zonal, None), (zonal, average)):
@@ -222,25 +189,25 @@ class FieldSolver:
         then, self._then = self._then, self._solution.copy()
         return np.zeros(len(self._settings.modes)) if then is None else np.angle(self._times_load(then))
 
-    def _zonal(self, radii: Array, derivative: int) -> Array:
-        assert self._splines
-        coefficients = self._device.download(self._average_solution)[::2]
-        values: Array = self._splines.curve(coefficients)(radii, derivative)
+    def _zonal(self, average: Average, radii: Array, derivative: int) -> Array:
+        coefficients = self._device.download(self._solutions[-2 * self._average_size :])[::2]
+        values: Array = average.splines.curve(coefficients)(radii, derivative)
         return values
 
     def zonal_flow(self) -> float:
         """The root mean square of d<Phi>/dr, per gyroradius, over the volume of the closed surfaces."""
-        if not self._average_size:
+        if not self._average:
             return 0.0
-        slopes = self._zonal(self._shell_radii, 1) / self._equilibrium.minor_radius
-        return float(np.sqrt(np.sum(self._shell_shares * slopes**2)))
+        slopes = self._zonal(self._average, self._average.radii, 1) / self._equilibrium.minor_radius
+        return float(np.sqrt(np.average(slopes**2, weights=self._average.volumes)))
 
     def zonal_profile(self) -> tuple[Array, Array]:
         """Radii, and <Phi> at each. Both are empty without the mode n = 0, or without closed surfaces."""
-        if not (self._splines and self._average_size):
+        if not self._average:
             return np.zeros(0), np.zeros(0)
-        radii = np.linspace(*self._splines.breaks[[0, -1]], 2 * len(self._splines.breaks) - 1)
-        return radii, self._zonal(radii, 0)
+        breaks = self._average.splines.breaks
+        radii = np.linspace(breaks[0], breaks[-1], 2 * len(breaks) - 1)
+        return radii, self._zonal(self._average, radii, 0)
 
     def nodal(self) -> Array:
         """The potential by [mode, node]."""
@@ -253,13 +220,14 @@ class FieldSolver:
 def memory_bytes(
     triangles: int, order: int, settings: FieldSettings, radial_extent: float, copies: int
 ) -> int:
-    """About what a solver holds, for a mesh that spans `radial_extent` gyroradii. Its set-up needs more."""
+    """About the most that a solver needs, which is during its set-up. `radial_extent` is in gyroradii."""
     modes, fields, nodes = len(settings.modes), 1 + settings.pade, triangles * order**2 / 2
     on_triangles = modes * triangles * 2 * pair_count(order) * (16 * (copies + 1) + 12)
+    assembly = 100 * triangles * node_count(order) ** 2
     if settings.filter_width is None:
+        factors = 40 * fields**2 * nodes * np.log2(nodes + 2)
         matrices = (0 in settings.modes) + any(settings.modes)
-        factors = matrices * nodes * fields * (24 * fields * np.log2(nodes + 2) + 400)
-        return int(on_triangles + factors + modes * nodes * (32 + 48 * fields))
-    per_spline = fields * (2 * settings.filter_width + 1)
-    factors = 16 * per_spline**2 * (SPAN + 2) * radial_extent / settings.radial_spacing
-    return int(on_triangles + 48 * nodes + modes * (44 * nodes + factors))
+        return int(on_triangles + assembly + (matrices + 1) * factors + 128 * modes * fields * nodes)
+    harmonics = 2 * settings.filter_width + 1
+    factors = 16 * (fields * harmonics) ** 2 * (SPAN + 2) * radial_extent / settings.radial_spacing
+    return int(on_triangles + assembly + 16 * SPAN * harmonics * nodes + modes * (60 * nodes + 4 * factors))

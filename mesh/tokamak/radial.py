@@ -11,21 +11,21 @@ from motes.mesh.tokamak.space import Array, Matrix, Space
 SPAN = 4  # the splines that overlap in one interval
 # With fewer layers of nodes to a spline, some combinations would be patterns within the triangles.
 _LAYERS = 1.5
-_BINS = 32  # to an interval
+_SAMPLES = 4096  # of the mesh's fineness along the radius
 
 
 class RadialSplines:
-    """Over the closed surfaces of a mesh. Radii are in minor radii, and NaN on open field lines.
+    """Over the closed triangles of a mesh, given the radius of every node.
 
     The knots are `spacing` apart, or further where the mesh could not tell such splines apart.
     """
 
-    def __init__(self, space: Space, radius: Array, spacing: float) -> None:
-        self.radius = radius
-        inner, outer = np.nanmin(radius), np.nanmax(radius)
-        edges = np.linspace(inner, outer, int(_BINS * (outer - inner) / spacing) + 2)
-        corners = radius[space.triangles.corners]
-        layer = self.typical(space, np.ptp(corners, axis=1) / space.order, edges[1:])
+    def __init__(self, space: Space, closed: Array, radius: Array, spacing: float) -> None:
+        self.radius, self._nodes = radius, np.unique(space.cells[closed])
+        within = radius[space.cells[closed]]
+        self._least, self._most = within.min(axis=1), within.max(axis=1)
+        edges = np.linspace(within.min(), within.max(), _SAMPLES + 1)
+        layer = self.typical((self._most - self._least) / space.order, edges[1:])
         passed = np.cumsum([0, *np.diff(edges) / np.maximum(spacing, _LAYERS * layer)])
         layers = np.sum(np.diff(edges) / layer)
         intervals = max(1, min(round(passed[-1]), int(layers) + 2 - SPAN))
@@ -34,22 +34,16 @@ class RadialSplines:
         self.count = intervals + SPAN - 1
         self.centres = np.convolve(self._knots[1:-1], np.ones(SPAN - 1) / (SPAN - 1), "valid")
 
-    def typical(self, space: Space, values: Array, radii: Array) -> Array:
-        """At each radius, the mean of a value over the triangles that reach across it, or else nearby."""
-        corners = self.radius[space.triangles.corners]
-        known = np.isfinite(values + corners.sum(axis=1))
-        if not known.any():
-            return np.full(len(radii), np.inf)
-        begin = np.searchsorted(radii, corners[known].min(axis=1))
-        end = np.searchsorted(radii, corners[known].max(axis=1), "right")
+    def typical(self, values: Array, radii: Array) -> Array:
+        """At each radius, the mean of a value over the closed triangles that reach it, or else nearby."""
+        begin = np.searchsorted(radii, self._least)
+        end = np.searchsorted(radii, self._most, "right")
 
         def across(weights: Array) -> Array:
             rise, fall = (np.bincount(at, weights, len(radii) + 1) for at in (begin, end))
             return np.cumsum(rise - fall)[:-1]
 
-        total, count = across(values[known]), across(np.ones(known.sum()))
-        if not count.any():
-            return np.full(len(radii), values[known].mean())
+        total, count = across(values), across(np.ones(len(values)))
         means: Array = np.interp(radii, radii[count > 0], total[count > 0] / count[count > 0])
         return means
 
@@ -60,17 +54,9 @@ class RadialSplines:
 
     def nodal(self) -> Matrix:
         """[node, spline]"""
-        closed = np.flatnonzero(np.isfinite(self.radius))
-        first, values = self.at(self.radius[closed])
-        places = np.repeat(closed, SPAN), (first[:, None] + np.arange(SPAN)).ravel()
+        first, values = self.at(self.radius[self._nodes])
+        places = np.repeat(self._nodes, SPAN), (first[:, None] + np.arange(SPAN)).ravel()
         return sparse.csr_array((values.ravel(), places), (len(self.radius), self.count))
 
     def curve(self, coefficients: Array) -> BSpline:
         return BSpline(self._knots, coefficients, SPAN - 1)
-
-    def shells(self, radii: Array, volumes: Array) -> tuple[Array, Array]:
-        """The middles of thin shells, and their shares of the volumes that lie at these radii."""
-        found, edges = np.histogram(
-            radii, _BINS * len(self.breaks), (self.breaks[0], self.breaks[-1]), weights=volumes
-        )
-        return (edges[1:] + edges[:-1]) / 2, found / found.sum()

@@ -132,7 +132,7 @@ def manufactured(field, pade, average=lambda r: 0):
     return potential, density
 
 
-@pytest.mark.parametrize("order", [1, 2, 3])
+@pytest.mark.parametrize("order", [1, 2, pytest.param(3, marks=pytest.mark.validation)])
 @pytest.mark.parametrize(("pade", "width"), [(False, None), (True, None), (True, 3)])
 def test_the_potential_converges_at_the_order_of_the_elements(order, pade, width):
     potential, density = manufactured(harmonic(4), pade)
@@ -172,12 +172,12 @@ def test_electrons_do_not_answer_the_flux_surface_average(width):
 @pytest.mark.parametrize("width", [None, 5])
 def test_a_long_zonal_wave_meets_the_polarisation_alone(order, width):
     """With a = 1,000 gyroradii the electrons' term is 1e5 times larger, and must cancel."""
-    scale, space = 25, space_of(1.5, order)
+    scale, space = 25, space_of(float(order), order)
     large = Space(Triangles(scale * space.triangles.vertices, space.triangles.corners), order)
     potential = lambda R, Z: np.cos(np.pi / 2 * radius(R, Z)) ** 2  # noqa: E731
     solver = solver_on(large, (0,), width, equilibrium=circular(1 / (scale * MINOR), ASPECT, safety_factor))
     (found,) = solved(solver, scale * charge_of(space, polarised(potential))[None])
-    assert relative_error(space, found, potential) < 0.02
+    assert relative_error(space, found, potential) < 1e-3
 
 
 def test_open_field_lines_have_no_average():
@@ -212,6 +212,21 @@ def test_a_basis_richer_than_the_mesh_stays_sound(order, spacing):
     peaks = [abs(solved(solver, charge)).max() for solver in (full, wide, narrow)]
     assert (full.energies() > wide.energies()).all() and (wide.energies() > narrow.energies()).all()
     assert (narrow.energies() > 0).all() and max(peaks[1:]) < 2 * peaks[0]
+
+
+@pytest.mark.parametrize("part", ["wedge", "rings"])
+def test_so_does_one_on_a_part_of_the_disc(device, part):
+    """In a wedge the harmonics are all but dependent. Between two rings there are splines without nodes."""
+    whole = space_of(3.0, 3).triangles
+    R, Z = whole.vertices[whole.corners].mean(axis=1).T
+    kept = abs(straight_angle(R, Z)) < 0.3 if part == "wedge" else abs(radius(R, Z) - 0.55) > 0.25
+    space = Space(Triangles(whole.vertices, whole.corners[kept]).without_spare_vertices(), 3)
+    full, filtered = solver_on(space, (0, 2), None), solver_on(space, (0, 2), 8, device)
+    charge = np.array([charge_of(space, lambda R, Z: np.sin(10 * radius(R, Z)))] * 2)
+    peaks = [abs(solved(solver, charge)).max(axis=1) for solver in (full, filtered)]
+    assert (full.energies() > filtered.energies()).all()
+    np.testing.assert_allclose(filtered.energies(), full.energies(), rtol=0.1)
+    np.testing.assert_allclose(*peaks, rtol=0.2)
 
 
 def test_a_mode_that_the_mesh_cannot_hold_is_reported():
@@ -264,7 +279,7 @@ def test_threads_change_no_bit(width):
     space, found = space_of(3.0, 3), []
     for threads in (1, 3):
         with threadpool_limits(threads):
-            solver = solver_on(space, (0, 1, 2, 3, 4, 5, 6), width, threads=threads)
+            solver = solver_on(space, tuple(range(14)), width, threads=threads)
             shares = np.array([noise(solver, seed) for seed in range(3)])
             found.append(solved(solver, shares if threads > 1 else shares.sum(axis=0)))
         assert not solver.charge.any()
