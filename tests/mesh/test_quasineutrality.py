@@ -212,6 +212,11 @@ def test_a_basis_richer_than_the_mesh_stays_sound(order, spacing):
     peaks = [abs(solved(solver, charge)).max() for solver in (full, wide, narrow)]
     assert (full.energies() > wide.energies()).all() and (wide.energies() > narrow.energies()).all()
     assert (narrow.energies() > 0).all() and max(peaks[1:]) < 2 * peaks[0]
+    # The splines are fewer than the layers of nodes, so they cannot swing between those.
+    (zonal,) = solved(flat := solver_on(space, (0,), 0, spacing=0.01), charge[:1].real)
+    radii, profile = flat.zonal_profile()
+    assert len(radii) // 2 <= MINOR * order / spacing / 1.5
+    assert abs(profile).max() == pytest.approx(abs(zonal).max(), rel=0.1)
 
 
 @pytest.mark.parametrize("part", ["wedge", "rings"])
