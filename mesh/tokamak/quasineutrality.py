@@ -57,7 +57,7 @@ class FieldSolver:
         if space.boundary.all():
             raise Problem("the mesh has no nodes but those on its boundary; make it finer", "mesh")
         self._ranks, self._device, self._space, self._settings = ranks, device, space, settings
-        self._equilibrium, self._mirror = equilibrium, device.mirror()
+        self._equilibrium, self._share, self._total = equilibrium, device.mirror(), device.mirror()
         self.copies = device.threads if tuned and not device.is_gpu else 1
         self.warnings: list[str] = []
         label = equilibrium.label(*space.nodes.T)
@@ -193,10 +193,10 @@ class FieldSolver:
         for step in self._gather:
             step()
         if self._ranks.size > 1:
-            self._mirror.fetch(self._load)
-            total = self._ranks.sum(self._mirror.fetched())
-            self._mirror.space_for(self._load)[:] = total
-            self._mirror.send()
+            self._share.fetch(self._load)
+            total = self._ranks.sum(self._share.fetched())
+            self._total.space_for(self._load)[:] = total
+            self._total.send()
         self._work[: self._load.size] = self._load
         self._work[self._load.size :].fill(0)
         for step in (*self._substitute, *self._scatter):
