@@ -109,8 +109,8 @@ class Injector:
     ) -> None:
         domain, self._device = tiling.domain, tiling.domain.device
         everywhere, most = faces_of(domain.grid, wall), int(np.ceil(per_step))
-        self.faces = everywhere & domain.box
-        cells = np.indices(self.faces.shape).reshape(tiling.dimensions, -1) + np.c_[list(self.faces.lower)]
+        own = everywhere & domain.box
+        self.faces = cells = np.indices(own.shape).reshape(tiling.dimensions, -1) + np.c_[list(own.lower)]
         number = np.ravel_multi_index(tuple(cells - np.c_[list(everywhere.lower)]), everywhere.shape)
         tile, packed = tiling.place_of(cells)
         order = np.argsort(tile, kind="stable")

@@ -26,6 +26,7 @@ from motes.solver.diagnostics.sizes import most_selected
 from motes.solver.plasma.model import PlasmaModel
 from motes.solver.plasma.path import WindowPath
 from motes.solver.plasma.profiles import field_formulas
+from motes.solver.plasma.sources import Source
 from motes.solver.plasma.survey import Survey
 from motes.solver.plasma.units import Units
 
@@ -101,6 +102,11 @@ class PlasmaPlan:
                 f"shape {numerics.shape}, {numerics.pusher}, {numerics.precision} precision",
             ),
             ("particles", f"{round(self._all_particles()):,} in {len(deck.species)} species"),
+            *(
+                ("injection", f"{name}: {Source(deck, name, self._units).describe(self._grid)}")
+                for name, species in deck.species.items()
+                if species.inject
+            ),
         ]
         if frequency := scales.plasma_frequency:
             skin = si.c / frequency

@@ -8,6 +8,7 @@ import itertools
 import numpy as np
 import pytest
 
+from motes.backend import emulated
 from motes.backend.arguments import working_type
 from motes.backend.cubin import cubin_for
 from motes.backend.marks import FORMULAS, BlockKernel, Kernel, kernel
@@ -17,7 +18,7 @@ from motes.particles.block_kernels import ADVANCE_ON_COPY
 from motes.particles.pushers import PUSHERS
 from motes.particles.tiles import Tiles
 
-from kernels import CAPABILITIES, HEADLINE, Case, bindings
+from kernels import CAPABILITIES, HEADLINE, Case, bindings, tour_of_walls
 from support import ROOT
 
 pytest.importorskip("numba_cuda", reason="needs motes[cuda12] or motes[cuda13], but no card")
@@ -25,7 +26,7 @@ pytest.importorskip("numba_cuda", reason="needs motes[cuda12] or motes[cuda13], 
 # These run once, or for output, and sum or sample in double precision on purpose.
 NOT_IN_A_STEP = ("measure", "_measure_each", "_scramble", "_scatter", "_draw_chances", "_set_in_motion")
 # These compute in single precision, and add their partial sums in double.
-SUMS_IN_DOUBLE = ("window._measure_end", "far.direct._sum_share", "far.walk._walk")
+SUMS_IN_DOUBLE = ("meet_walls", "_inject", "window._measure_end", "far.direct._sum_share", "far.walk._walk")
 ALWAYS_DOUBLE = ("motes.particles.gyro", "motes.mesh.tokamak")
 OTHER_CASES = (Case(2, 3, "vay", "single"), Case(1, 2, "higuera_cary", "single"))
 
@@ -96,6 +97,16 @@ def test_so_does_the_push_for_other_dimensions_shapes_and_pushers(case):
 def test_so_does_every_variant(dimensions, shape, precision):
     found = bindings([Case(dimensions, shape, PUSHERS[(dimensions + shape) % 3], precision)])
     assert [fault for binding in found for fault in faults(binding)] == []
+
+
+@pytest.mark.validation
+@pytest.mark.parametrize("case", HEADLINE, ids=str)
+def test_so_does_injection_in_three_dimensions(case, monkeypatch):
+    monkeypatch.setenv("MOTES_CHECK_KERNELS", "1")
+    emulated.recorded.clear()
+    tour_of_walls(case)
+    (binding,) = (each for each in emulated.recorded.values() if each.kernel.name.endswith("_inject"))
+    assert list(faults(binding)) == []
 
 
 @kernel()
