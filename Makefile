@@ -64,6 +64,7 @@ bench: $(VENV)/.run
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/memory.py
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/electrostatic.py
 	$(BIN)/python benchmarks/forces.py
 	$(BIN)/python benchmarks/cluster.py
 	$(BIN)/python benchmarks/gyrokinetic.py

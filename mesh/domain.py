@@ -27,6 +27,11 @@ class Layout(NamedTuple):
     component: int
 
 
+class _Trapezoid(NamedTuple):
+    box: Box
+    on_walls: list[tuple[slice, ...]]  # within the box
+
+
 class Domain:
     def __init__(
         self, transports: Transports, grid: Grid, boxes: Boxes, guards: int, real: DTypeLike
@@ -40,6 +45,9 @@ class Domain:
         self._own: tuple[EllipsisType | slice, ...] = (..., *self.box.slices_in(self.padded))
         shape = self.padded.shape
         x, y, z = (math.prod(shape[axis + 1 :]) if axis < len(shape) else 0 for axis in range(3))
+        # On a small grid, working these out again would be most of the cost of a row of the history.
+        self._parts: dict[Box, tuple[EllipsisType | slice, ...]] = {}
+        self._trapezoids: dict[tuple[float, ...], _Trapezoid] = {}
         self.layout = Layout(guards * (x + y + z), (x, y, z), self.padded.size)
 
     def with_boxes(self, boxes: Boxes) -> Domain:
@@ -54,9 +62,11 @@ class Domain:
 
     def part(self, array: Array, box: Box) -> Array:
         """A view of those own cells that lie in a box. It may be empty."""
-        shared = self.box & box
-        where = shared.slices_in(self.padded) if shared.size else (slice(0),) * self.grid.dimensions
-        return array[(..., *where)]
+        if box not in self._parts:
+            shared = self.box & box
+            where = shared.slices_in(self.padded) if shared.size else (slice(0),) * self.grid.dimensions
+            self._parts[box] = (..., *where)
+        return array[self._parts[box]]
 
     def lattice(self, box: Box) -> Lattice:
         """The cells of a box, as indices into the first component."""
@@ -93,21 +103,31 @@ class Domain:
         """The largest magnitude in the own cells, or in those of a box; infinite if any is not a number."""
         values = self.part(array, box or self.box)
         # A component at a time, for memory's sake; and CuPy reduces fast only what is contiguous.
-        found = float(np.max([float(np.abs(each).max()) for each in values])) if values.size else 0.0
-        return math.inf if math.isnan(found) else found
+        found = [float(np.abs(each).max()) for each in values] if values.size else [0.0]
+        return math.inf if math.isnan(sum(found)) else max(found)
+
+    def _trapezoid(self, stagger: tuple[float, ...]) -> _Trapezoid:
+        if stagger not in self._trapezoids:
+            box, walls = self.box & self.grid.inside(stagger, on_walls=True), self.grid.interior
+            on_walls = [
+                box.cut(axis, node, node + 1).slices_in(box)
+                for axis, wraps in enumerate(self.grid.periodic)
+                for node in (() if wraps or stagger[axis] else (walls.lower[axis], walls.upper[axis]))
+                if box.lower[axis] <= node < box.upper[axis]
+            ]
+            self._trapezoids[stagger] = _Trapezoid(box, on_walls)
+        return self._trapezoids[stagger]
 
     def integral(self, component: Array, stagger: Sequence[float], *, squared: bool = False) -> float:
         """This rank's share of the sum between the walls, in which a point on a wall counts half."""
-        box = self.box & self.grid.inside(stagger, on_walls=True)
-        if not box.size:
+        box, on_walls = self._trapezoid(tuple(stagger))
+        part = self.part(component, box)
+        if not part.size:
             return 0.0
-        part, walls = self.part(component, box), self.grid.interior
         with np.errstate(over="ignore"):
             values = np.square(part, dtype=np.float64) if squared else part.astype(np.float64)
-            for axis, wraps in enumerate(self.grid.periodic):
-                for node in () if wraps or stagger[axis] else (walls.lower[axis], walls.upper[axis]):
-                    if box.lower[axis] <= node < box.upper[axis]:
-                        values[box.cut(axis, node, node + 1).slices_in(box)] *= 0.5
+            for layer in on_walls:
+                values[layer] *= 0.5
             return float(values.sum())
 
     def sum_of_squares(self, array: Array, staggers: Sequence[Sequence[float]]) -> float:

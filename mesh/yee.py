@@ -6,6 +6,7 @@ is the Courant number c dt / dx of each axis.
 
 from __future__ import annotations
 
+from motes.backend.device import Launch
 from motes.backend.marks import Flat, Number, Vector, helper, kernel
 from motes.mesh.domain import Array, Domain, Layout
 from motes.mesh.images import planes, reflector
@@ -102,8 +103,8 @@ class YeeFields:
         self.mirror_electric()
         self.mirror_magnetic()
 
-    def subtract_divergence(self, field: Array, result: Array) -> None:
-        """Of E, which falls on the nodes, or of B, which falls on the centres of the cells."""
+    def divergence_taker(self, field: Array, result: Array) -> Launch:
+        """Subtracts that of E, which falls on the nodes, or of B, which falls on the centres of the cells."""
         domain, forward = self.domain, FORWARD if field is self.magnetic else BACKWARD
         arguments = result, field, domain.layout, self.courant, forward
-        domain.device.bind(_less_divergence, *arguments, over=domain.lattice(domain.box))()
+        return domain.device.bind(_less_divergence, *arguments, over=domain.lattice(domain.box))

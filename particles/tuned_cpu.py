@@ -6,9 +6,9 @@ the gather and the deposit take one particle at a time, in lanes across componen
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,10 +16,10 @@ from motes.backend.cpu import Cpu, CpuLaunch
 from motes.backend.lanes import Lanes
 from motes.backend.marks import Driver, Flat, Vector, driver
 from motes.backend.trace import Trace
-from motes.backend.vocabulary import at_most, where
+from motes.backend.vocabulary import where
 from motes.comm.boxes import Index
-from motes.mesh.domain import Array, Layout
-from motes.particles.columns import OFFSET, WEIGHT, Columns
+from motes.mesh.domain import Array
+from motes.particles.columns import OFFSET, Columns
 from motes.particles.plain import Advance, PlainKernels
 from motes.particles.pushers import (
     is_in_reach,
@@ -33,11 +33,11 @@ from motes.particles.pushers import (
 )
 from motes.particles.shapes import cross_section, first_nodes, locate, path, spline
 from motes.particles.species import LARGEST_GAMMA, Charges, Motion, Scheme, Species
+from motes.particles.tile_batches import BATCH, Group, TiledMesh, batches, occupied_tiles, own_tiles
 from motes.particles.tile_deposit import Rows, TileSum
 from motes.particles.tile_gather import TileGather
-from motes.particles.tiles import Tiles, Tiling, cell_along, cell_step, tile_corner
+from motes.particles.tiles import Tiling, cell_step
 
-_BATCH = 32
 _SLOTS_PER_THREAD = 8192  # less work than this does not repay waking a thread
 
 
@@ -48,85 +48,6 @@ class _Settings:
     magnetised: bool = True
 
 
-class _Mesh(NamedTuple):
-    fields: Flat
-    layout: Layout
-    tiles: Tiles
-    tile_order: Flat
-    item_start: Flat
-
-
-class _Group(NamedTuple):
-    """As many particles as there are lanes."""
-
-    member: Lanes  # the first one's number in its batch
-    slot: Lanes
-    live: Lanes  # false in the lanes past the end of the tile, which work on spare slots
-    cells: list[Lanes]
-    offsets: list[Lanes]
-
-
-class _Batch:
-    def __init__(self, trace: Trace, columns: Columns, first_slot: Lanes, size: Lanes) -> None:
-        self._trace, self._columns, self._first_slot, self._size = trace, columns, first_slot, size
-
-    def members(self) -> Iterator[Lanes]:
-        return self._trace.range(0, self._size)
-
-    def groups(self) -> Iterator[_Group]:
-        trace, columns, width = self._trace, self._columns, self._trace.width
-        dimensions = len(columns.reals) - OFFSET
-        for member in trace.range(0, self._size, width):
-            slot = self._first_slot + member
-            live = trace.constant(range(width), np.int32) < (self._size - member).to(np.int32)
-            packed = columns.cell.load(slot, width).to(np.int32)
-            cells = [cell_along(packed, axis, dimensions) for axis in range(dimensions)]
-            yield _Group(
-                member, slot, live, cells, [column.load(slot, width) for column in columns.reals[OFFSET:]]
-            )
-
-    def momentum(self, group: _Group) -> Vector:
-        x, y, z = (column.load(group.slot, self._trace.width) for column in self._columns.reals[:3])
-        return x, y, z
-
-    def weight(self, group: _Group) -> Lanes:
-        weight: Lanes = self._columns.reals[WEIGHT].load(group.slot, self._trace.width)
-        return weight
-
-    def gather(self, gather: TileGather) -> None:
-        for group in self.groups():
-            gather.place(group.member, group.cells, group.offsets)
-            for column in (*self._columns.reals, self._columns.cell, self._columns.id):
-                column.prefetch(group.slot + 2 * _BATCH)
-        for member in self.members():
-            gather.interpolate(member)
-
-
-def _batches(trace: Trace, columns: Columns, tile: Lanes, size: int) -> Iterator[_Batch]:
-    end = columns.start[tile] + columns.filled[tile]
-    for slot in trace.range(columns.start[tile], end, size):
-        yield _Batch(trace, columns, slot, at_most(end - slot, size))
-
-
-def _tiles(trace: Trace, mesh: _Mesh) -> Iterator[tuple[Lanes, Lanes, list[Lanes]]]:
-    """This thread's tiles, each with the index of its first cell and its extent."""
-    for item in trace.items():
-        for place in trace.range(mesh.item_start[item], mesh.item_start[item + 1]):
-            tile = mesh.tile_order[place]
-            yield tile, tile_corner(tile, mesh.tiles, mesh.layout), [axis[tile] for axis in mesh.tiles.extent]
-
-
-def _occupied_tiles(
-    trace: Trace, mesh: _Mesh, every_species: Any
-) -> Iterator[tuple[Lanes, Lanes, list[Lanes]]]:
-    for tile, corner, extent in _tiles(trace, mesh):
-        occupants = trace.local_zeros(1, np.int64)
-        for charges, _ in every_species():
-            occupants.add(0, charges.columns.filled[tile])
-        with trace.when(occupants[0] > 0):
-            yield tile, corner, extent
-
-
 class _Current:
     """Esirkepov's deposit for a tile."""
 
@@ -135,14 +56,14 @@ class _Current:
         lowest, highest = first_nodes(order)
         self._across = [tuple(axis for axis in axes if axis != component) for component in range(3)]
         self.sums = [
-            TileSum(trace, settings.tile, across, (lowest - 1, highest), order + 2, order + 1, _BATCH)
+            TileSum(trace, settings.tile, across, (lowest - 1, highest), order + 2, order + 1, BATCH)
             for across in self._across
         ]
-        self._means = [Rows(trace, order + 2, _BATCH) for _ in axes]
-        self._spreads = [Rows(trace, order + 2, _BATCH) for _ in axes]
+        self._means = [Rows(trace, order + 2, BATCH) for _ in axes]
+        self._spreads = [Rows(trace, order + 2, BATCH) for _ in axes]
         self._order = order
 
-    def put(self, group: _Group, ends: Sequence[Lanes], velocity: Vector, charge: Lanes) -> None:
+    def put(self, group: Group, ends: Sequence[Lanes], velocity: Vector, charge: Lanes) -> None:
         paths = [path(self._order, start, end) for start, end in zip(group.offsets, ends, strict=True)]
         firsts = [cell + each.first.to(np.int32) for cell, each in zip(group.cells, paths, strict=True)]
         for each, means, spreads in zip(paths, self._means, self._spreads, strict=True):
@@ -165,7 +86,7 @@ class _Current:
             total.add(member, plane)
 
 
-def _move(columns: Columns, group: _Group, velocity: Vector, motion: Motion) -> list[Lanes]:
+def _move(columns: Columns, group: Group, velocity: Vector, motion: Motion) -> list[Lanes]:
     """Store the new positions, and return them as measured from the old cells."""
     ends, packed = [], columns.cell.load(group.slot, group.live.width).to(np.int32)
     for axis, start in enumerate(group.offsets):
@@ -193,7 +114,7 @@ def _advance_species(
     current: _Current | None,
 ) -> None:
     gammas = trace.local_zeros(trace.width, trace.real)
-    for batch in _batches(trace, charges.columns, tile, _BATCH):
+    for batch in batches(trace, charges.columns, tile, BATCH):
         batch.gather(gather)
         for group in batch.groups():
             felt = [charges.half_kick * field for field in gather.felt(group.member)]
@@ -219,11 +140,11 @@ def _advance_species(
 
 @driver
 def _advance(
-    trace: Trace, settings: _Settings, mesh: _Mesh, every_species: Any, motion: Motion, target: Flat
+    trace: Trace, settings: _Settings, mesh: TiledMesh, every_species: Any, motion: Motion, target: Flat
 ) -> None:
-    gather = TileGather(trace, settings.tile, settings.scheme.order, 6, _BATCH)
+    gather = TileGather(trace, settings.tile, settings.scheme.order, 6, BATCH)
     current = _Current(trace, settings)
-    for tile, corner, extent in _occupied_tiles(trace, mesh, every_species):
+    for tile, corner, extent in occupied_tiles(trace, mesh, every_species):
         gather.fill(mesh.fields + corner, mesh.layout, extent)
         for charges, set_aside in every_species():
             _advance_species(trace, settings, charges, tile, motion, gather, current)
@@ -234,9 +155,9 @@ def _advance(
 
 
 @driver
-def _leap(trace: Trace, settings: _Settings, mesh: _Mesh, every_species: Any, motion: Motion) -> None:
-    gather = TileGather(trace, settings.tile, settings.scheme.order, 6 if settings.magnetised else 3, _BATCH)
-    for tile, corner, extent in _occupied_tiles(trace, mesh, every_species):
+def _leap(trace: Trace, settings: _Settings, mesh: TiledMesh, every_species: Any, motion: Motion) -> None:
+    gather = TileGather(trace, settings.tile, settings.scheme.order, 6 if settings.magnetised else 3, BATCH)
+    for tile, corner, extent in occupied_tiles(trace, mesh, every_species):
         gather.fill(mesh.fields + corner, mesh.layout, extent)
         for charges, set_aside in every_species():
             _advance_species(trace, settings, charges, tile, motion, gather, None)
@@ -249,10 +170,10 @@ class _Density:
     def __init__(self, trace: Trace, settings: _Settings) -> None:
         self._order, across = settings.scheme.order, tuple(range(len(settings.tile)))[-2:]
         nodes = self._order + 1
-        self.sum = TileSum(trace, settings.tile, across, first_nodes(self._order), nodes, nodes, _BATCH)
-        self._rows = [Rows(trace, nodes, _BATCH) for _ in across]
+        self.sum = TileSum(trace, settings.tile, across, first_nodes(self._order), nodes, nodes, BATCH)
+        self._rows = [Rows(trace, nodes, BATCH) for _ in across]
 
-    def put(self, group: _Group, weight: Lanes) -> None:
+    def put(self, group: Group, weight: Lanes) -> None:
         located = [locate(self._order, offset) for offset in group.offsets]
         firsts = [cell + first.to(np.int32) for cell, (first, _) in zip(group.cells, located, strict=True)]
         shapes = [spline(self._order, fraction) for _, fraction in located]
@@ -271,11 +192,11 @@ class _Density:
 
 
 @driver
-def _deposit(trace: Trace, settings: _Settings, mesh: _Mesh, every_species: Any, target: Flat) -> None:
+def _deposit(trace: Trace, settings: _Settings, mesh: TiledMesh, every_species: Any, target: Flat) -> None:
     density = _Density(trace, settings)
-    for tile, corner, extent in _occupied_tiles(trace, mesh, every_species):
+    for tile, corner, extent in occupied_tiles(trace, mesh, every_species):
         for charges, _ in every_species():
-            for batch in _batches(trace, charges.columns, tile, _BATCH):
+            for batch in batches(trace, charges.columns, tile, BATCH):
                 for group in batch.groups():
                     density.put(group, charges.charge * batch.weight(group))
                 for member in batch.members():
@@ -285,15 +206,15 @@ def _deposit(trace: Trace, settings: _Settings, mesh: _Mesh, every_species: Any,
 
 @driver
 def _measure(
-    trace: Trace, settings: _Settings, mesh: _Mesh, charges: Charges, target: Flat, energy: Flat
+    trace: Trace, settings: _Settings, mesh: TiledMesh, charges: Charges, target: Flat, energy: Flat
 ) -> None:
-    gather = TileGather(trace, settings.tile, settings.scheme.order, 3, _BATCH)
+    gather = TileGather(trace, settings.tile, settings.scheme.order, 3, BATCH)
     density = _Density(trace, settings)
-    for tile, corner, extent in _tiles(trace, mesh):
+    for tile, corner, extent in own_tiles(trace, mesh):
         with trace.when(charges.columns.filled[tile] > 0):
             gather.fill(mesh.fields + corner, mesh.layout, extent)
             energies = trace.local_zeros(trace.width, np.float64)
-            for batch in _batches(trace, charges.columns, tile, _BATCH):
+            for batch in batches(trace, charges.columns, tile, BATCH):
                 batch.gather(gather)
                 for group in batch.groups():
                     ex, ey, ez = gather.felt(group.member)
@@ -319,7 +240,7 @@ class CpuKernels(PlainKernels):
         assert isinstance(self._device, Cpu)
         self._bind = self._device.bind_driver
         order, item_start, self._waves = tiling.coloured()
-        self._tiled_mesh = _Mesh(fields, tiling.domain.layout, tiling.tiles, order, item_start)
+        self._tiled_mesh = TiledMesh(fields, tiling.domain.layout, tiling.tiles, order, item_start)
 
     def _for_all(
         self,

@@ -46,7 +46,7 @@ def _divergence_warnings(plasma: Plasma) -> list[str]:
     }
     for field, (name, meaning) in zip((fields.electric, fields.magnetic), meanings.items(), strict=True):
         plasma.charge.fill(0)
-        fields.subtract_divergence(field, plasma.charge)
+        fields.divergence_taker(field, plasma.charge)()
         divergence, strength = domain.ranks.max([domain.largest(plasma.charge), domain.largest(field)])
         if divergence > _NOTABLE_DIVERGENCE * strength * max(fields.courant):
             warnings.append(f"fields.initial.{name} has a divergence on the grid. {meaning}")

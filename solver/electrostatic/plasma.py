@@ -64,6 +64,9 @@ class ElectrostaticPlasma(Plasma):
         self.sum_charge()
         self.solve(step, None)
 
+    def magnetic_energy(self) -> float:
+        return 0.0
+
     def electric_energy(self) -> float:
         """With open walls it is that of all space, not only of the box."""
         if self._volumes is None:

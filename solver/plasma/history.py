@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from scipy import constants as si
 
 from motes.deck.schema import Deck
-from motes.mesh.yee import STAGGERED
 from motes.solver.plasma.health import check_fields
 from motes.solver.plasma.plasma import Plasma
 from motes.solver.plasma.profiles import field_formulas
@@ -53,14 +52,11 @@ class EnergyWatch:
 
 def history(plasma: Plasma, step: int) -> dict[str, float]:
     domain, fields, units, names = plasma.domain, plasma.fields, plasma.units, list(plasma.species)
-    squares = [
-        plasma.electric_energy(),
-        domain.sum_of_squares(fields.magnetic, STAGGERED[3:]) * units.field_energy,
-    ]
+    squares = [plasma.electric_energy(), plasma.magnetic_energy()]
     moments = plasma.measure(step)
     if not math.isfinite(sum(squares) + sum(moments.kinetic)):
         check_fields(plasma)
-    fields.subtract_divergence(fields.electric, plasma.charge)
+    plasma.subtract_divergence()
     counts = [species.particles.count for species in plasma.species.values()]
     electric, magnetic, *totals = domain.ranks.sum([*squares, *moments.kinetic, *counts]).tolist()
     residual = domain.largest(plasma.charge, domain.grid.inside((0, 0, 0), on_walls=False))

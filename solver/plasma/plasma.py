@@ -73,6 +73,7 @@ class Plasma:
         self._fold_scratch = folder(domain, self._scratch, ON_NODES)
         self._sum_scratch = domain.halo_add(self._scratch)
         self.filter_charge = binomial_filter(domain, self.charge, self._scratch, numerics.filter_passes)
+        self.subtract_divergence = self.fields.divergence_taker(self.fields.electric, self.charge)
 
     @staticmethod
     def reach_on(grid: Grid) -> int:
@@ -119,6 +120,9 @@ class Plasma:
     def electric_energy(self) -> float:
         """This rank's share, in SI."""
         return self.domain.sum_of_squares(self.fields.electric, STAGGERED[:3]) * self.units.field_energy
+
+    def magnetic_energy(self) -> float:
+        return self.domain.sum_of_squares(self.fields.magnetic, STAGGERED[3:]) * self.units.field_energy
 
     def measure(self, step: int) -> Moments:
         """Also leaves in `charge` the density that Gauss's law sees: filtered, and with the background."""
