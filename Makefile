@@ -65,6 +65,7 @@ bench: $(VENV)/.run
 	$(BIN)/python benchmarks/memory.py
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/electrostatic.py
+	$(BIN)/python benchmarks/wakefield.py
 	$(BIN)/python benchmarks/forces.py
 	$(BIN)/python benchmarks/cluster.py
 	$(BIN)/python benchmarks/gyrokinetic.py

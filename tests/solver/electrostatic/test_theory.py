@@ -32,7 +32,6 @@ def test_landau_damping():
     fitted = (times >= 4) & (times <= 15)
     signal = (waves / waves[0]).real[fitted]
     _, damping, frequency, _ = curve_fit(damped, times[fitted], signal, [0.7, 0.1, 1.3, 0])[0]
-    print(frequency, damping, np.ptp(energies) / energies[0])
     assert frequency == pytest.approx(1.415662, rel=0.01)
     assert damping == pytest.approx(0.153359, rel=0.03)
     assert np.ptp(energies) < 1e-5 * energies[0]
@@ -42,7 +41,6 @@ def test_the_two_stream_instability():
     times, waves, energies = first_mode("two_stream.yaml", 45, 10)
     linear = (times > 13) & (times < 21)
     rate = np.polyfit(times[linear], np.log(np.abs(waves[linear])), 1)[0]
-    print(rate, times[np.abs(waves).argmax()], np.ptp(energies) / energies[0])
     assert rate == pytest.approx(8**-0.5, rel=0.02)
     assert np.ptp(energies) < 1e-3 * energies[0]
 
