@@ -7,6 +7,7 @@ with zeros. Towards open space a line is padded until its periodic images are ou
 
 from __future__ import annotations
 
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -71,11 +72,13 @@ class Line:
     def _zeros(self, device: Device, like: DeviceArray, length: int, dtype: type) -> DeviceArray:
         shape = list(like.shape)
         shape[1 + self.axis] = length
-        return device.shaped_zeros(tuple(shape), dtype)
+        return device.zeros(math.prod(shape), dtype).reshape(shape)
 
     def _spectrum(self, device: Device, values: DeviceArray) -> DeviceArray:
-        if self.period == len(self.sources) and values.dtype == np.float64:
-            return np.fft.rfft(values, axis=1 + self.axis)
+        # The FFT can pad by itself, but then takes its lines one at a time.
+        may_pad = self.period == len(self.sources) or values.size == len(self.sources)
+        if may_pad and not (self._origin or self._halved) and values.dtype == np.float64:
+            return np.fft.rfft(values, self.period, axis=1 + self.axis)
         padded = self._zeros(device, values, self.period, np.float64)
         for piece, place in self._source_pieces:
             padded[place] = values[piece]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -55,7 +56,7 @@ class Supplies:
             self._first = step - step % _STEPS_AT_ONCE
             self._levels = self._at(self._first + np.arange(_STEPS_AT_ONCE))
         levels: list[float] = self._levels[step - self._first].tolist()
-        if sum(levels) * 0 != 0:
+        if not math.isfinite(sum(levels)):
             raise SimulationError(f"{self.fault(np.array([step]))}.")
         return levels
 
@@ -97,7 +98,7 @@ class Circuit:
             for a in fields
         ]
 
-    def vacuum_energy(self, levels: Sequence[float]) -> float:
+    def _vacuum_energy(self, levels: Sequence[float]) -> float:
         """This rank's share."""
         rows = zip(levels, self._capacitance, strict=True)
         return sum(a * b * each for a, row in rows for b, each in zip(levels, row, strict=True)) / 2
@@ -120,7 +121,11 @@ class Circuit:
         (levels, landed), self._unbooked = self._unbooked, None
         induced = (-self._mirror.fetched()).tolist()
         if landed is not None:
-            work = self.vacuum_energy(levels) - self.vacuum_energy(self._levels)
+            work = (
+                0.0
+                if levels == self._levels
+                else self._vacuum_energy(levels) - self._vacuum_energy(self._levels)
+            )
             for number, case in enumerate(self._cases):
                 moved = (
                     induced[number]
@@ -135,4 +140,4 @@ class Circuit:
         """This rank's share of the field's energy in all space, from its sum of charge times potential."""
         self.settle()
         of_walls = -sum(level * induced for level, induced in zip(self._levels, self._induced, strict=True))
-        return (of_charge - of_walls) / 2 + self.vacuum_energy(self._levels)
+        return (of_charge - of_walls) / 2 + self._vacuum_energy(self._levels)
