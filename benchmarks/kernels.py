@@ -87,6 +87,25 @@ def tour_of_lasers(case: Case) -> None:
         motes.Simulation(deck, overrides=["numerics.kernel=plain"], device="emulated").step(2)
 
 
+def tour_of_walls(case: Case) -> None:
+    """Particles come in, turn back and land. Both plasma models do that with the same kernels."""
+    inject = {"wall": "x_upper", "current_density": 1e13, "per_step": 1.5}
+    thermal = {"kind": "conductor", "particles": "thermal", "temperature": "1 keV"}
+    deck = {
+        "model": "electrostatic",
+        "grid": {
+            "cells": [4, 4, 1][: case.dimensions],
+            "size": ["5 um"] * case.dimensions,
+            "boundaries": [[thermal, "insulating"], thermal, "periodic"][: case.dimensions],
+        },
+        "time": {"steps": 3, "dt": "16 fs"},
+        "numerics": {"shape": case.shape, "precision": case.precision, "filter_passes": 1},
+        "species": {"electrons": {"particle": "electron", "temperature": "100 keV", "inject": inject}},
+    }
+    with warnings.catch_warnings(action="ignore"):
+        motes.Simulation(deck, device="emulated").step(3)
+
+
 def tour_of_packing(words: Iterable[str]) -> None:
     """A regular, an irregular and an overlapping form."""
     gpu = open_device("emulated", None)
@@ -144,7 +163,11 @@ def bindings(cases: Iterable[Case]) -> list[Binding]:
         tour_of_packing(["uint8", "uint16", "uint32", "uint64", "int64"])
         tour_of_gravity()
         tour_of_gyrokinetics()
-    return list(emulated.recorded.values())
+        found = list(emulated.recorded.values())
+        # Injection is slow to compile in three dimensions, and the rest is there already.
+        tour_of_walls(Case(1, 2, "boris", "double"))
+    known = {binding.kernel for binding in found}
+    return found + [binding for binding in emulated.recorded.values() if binding.kernel not in known]
 
 
 def _settings(binding: Binding) -> str:

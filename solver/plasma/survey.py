@@ -10,6 +10,7 @@ from motes.comm.boxes import Box, Boxes
 from motes.deck.schema import Deck
 from motes.mesh.grid import Grid
 from motes.mesh.poisson import is_closed
+from motes.particles.injection import faces_of
 from motes.solver.plasma.profiles import SpeciesProfiles, field_formulas, require_finite
 from motes.solver.plasma.resolution import unresolved_fields
 from motes.solver.plasma.scales import Scales
@@ -49,6 +50,7 @@ class Survey:
         self._occupied: dict[str, NDArray[np.bool_]] = {}
         self._occupancy: dict[str, float] = {}
         self._cells_per_step: dict[str, float] = {}
+        self._dry_sources: list[str] = []
         self.scales = Scales(deck)
         self._survey_plasma()
 
@@ -90,8 +92,12 @@ class Survey:
 
     def _survey_source(self, name: str, magnetic: NDArray[np.float64]) -> None:
         source, mass = Source(self._deck, name, self._units), self._deck.species[name].mass
-        samples = list(source.samples(self._grid))
-        self._require_range(f"{source.key}.current_density", max(weight.max() for weight, _, _ in samples))
+        samples = list(source.samples(self._grid, sample_of(faces_of(self._grid, source.wall))))
+        key, heaviest = f"{source.key}.current_density", max(weight.max() for weight, _, _ in samples)
+        self._require_range(key, heaviest)
+        if not heaviest and source.is_profiled:
+            message = "is zero at the centre of every cell of the wall that was sampled, so nothing comes in."
+            self._dry_sources.append(str(self._deck.error(key, message)))
         for weight, theta, beta in samples:
             if (fed := weight > 0).any():
                 weight, theta, beta = weight[fed], theta[:, fed], beta[:, fed]
@@ -158,6 +164,7 @@ class Survey:
     def warnings(self) -> list[str]:
         return [
             *self.scales.warnings(),
+            *self._dry_sources,
             *self._rounding_warnings(),
             *unresolved_fields(self._deck, self._points),
         ]
