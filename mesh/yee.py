@@ -134,8 +134,8 @@ class YeeFields:
                 launches.append(domain.device.bind(_push_divergence, *arguments, over=domain.lattice(box)))
         return launches
 
-    def subtract_divergence(self, field: Array, result: Array) -> None:
-        """Of E, which falls on the nodes, or of B, which falls on the centres of the cells."""
+    def divergence_taker(self, field: Array, result: Array) -> Launch:
+        """Subtracts that of E, which falls on the nodes, or of B, which falls on the centres of the cells."""
         domain, forward = self.domain, FORWARD if field is self.magnetic else BACKWARD
         arguments = result, field, domain.layout, self.courant, forward
-        domain.device.bind(_less_divergence, *arguments, over=domain.lattice(domain.box))()
+        return domain.device.bind(_less_divergence, *arguments, over=domain.lattice(domain.box))
