@@ -57,8 +57,12 @@ def _check_place(deck: Deck, wanted: FieldDiagnostic, *path: str) -> None:
     """A point may leave the box, or wait for a moving one, but must be in it at some time."""
     times = np.linspace(0, deck.last_step * deck.dt, _TIMES_TRIED)
     for axis, formula in wanted.cuts.items():
-        lower, upper = np.array([deck.box_at(time) for time in times])[:, :, axis].T
-        at, margin = formula.evaluate(t=times), ON_WALL * deck.grid.spacing[axis]
+        grid, spacing = deck.grid, deck.grid.spacing[axis]
+        moved = spacing * np.array(
+            [grid.window.cells_at(time, spacing) if grid.window and not axis else 0 for time in times]
+        )
+        lower, upper = grid.lower[axis] + moved, grid.upper[axis] + moved
+        at, margin = formula.evaluate(t=times), ON_WALL * spacing
         # Between two of the times, the point may have crossed the whole box.
         if not ((at >= lower - margin).any() and (at <= upper + margin).any()):
             raise Problem(

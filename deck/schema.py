@@ -140,10 +140,6 @@ class Deck(BaseDeck):
         check_names(names, "species", "a species")
         return filled | {"output": with_snapshot_species(filled["output"], names)}
 
-    def box_at(self, time: float) -> tuple[tuple[float, ...], tuple[float, ...]]:
-        """The corners of the box."""
-        return self.grid.lower, self.grid.upper
-
     def check(self, scope: Scope) -> None:
         self._check_times()
         fed = {name: each.inject and each.inject.wall for name, each in self.species.items()}

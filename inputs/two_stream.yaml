@@ -28,3 +28,10 @@ background: uniform
 output:
   history: {every: 4}
   snapshots: {interval: 7.5 / wp}
+  slices:
+    field: {fields: [Ex], every: 8}
+  histograms:
+    phase_space:
+      species: rightward
+      axes: {x: {bins: 128}, vx: {range: [-3 * v, 3 * v], bins: 128}}
+      interval: 1 / wp

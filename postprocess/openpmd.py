@@ -62,6 +62,8 @@ class StoredField:
             lower[axis] + (np.arange(cells) + stagger[axis]) * self.spacing[axis]
             for axis, cells in enumerate(self.shape)
         )
+        walls = record.parent.attrs["fieldBoundary"]
+        self.periodic = tuple(wall == b"periodic" for wall in walls[::2])
         offset = float(record.attrs["timeOffset"])
         self.time = (float(iteration.attrs["time"]) + offset) * float(iteration.attrs["timeUnitSI"])
 

@@ -44,7 +44,9 @@ def plasma_drawings(
             yield from diagnostic_drawings(kind, StoredDiagnostic(name, series), light="B" in deck.meshes)
         except DamagedSeriesError as error:
             catalogue.note(error)
-    for name in sorted(catalogue.field_steps):
+    # A potential has no slope along an axis that the grid lacks.
+    absent = {f"E{axis}" for axis in "xyz"[dimension:] if "phi" in deck.meshes}
+    for name in sorted(catalogue.field_steps.keys() - absent):
         yield partial(field_picture, catalogue, name)
     if frequent := [name for name, steps in catalogue.field_steps.items() if len(steps) >= FEWEST_FRAMES]:
         yield partial(_snapshot_animation, catalogue, frequent)

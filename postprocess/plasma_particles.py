@@ -43,6 +43,8 @@ def read_distribution(catalogue: Catalogue, name: str) -> Distribution:
     bins = int(np.clip(math.sqrt(found.count) / 2, 24, 256))
     planes = []
     for axis in "xyz":
+        if axis != "x" and extents["u" + axis] == Extent(0, 0):
+            continue
         position = axis if axis in extents else "x"
         planes.append({position: extents[position].edges(bins), "u" + axis: extents["u" + axis].edges(bins)})
     top = 1.02 * extents["energy"].high if extents["energy"].high > 0 else 1.0
@@ -59,17 +61,17 @@ def read_distribution(catalogue: Catalogue, name: str) -> Distribution:
         survey=found,
         times=times,
         planes=planes,
-        phase_space=[at_time[:3] for at_time in histograms],
+        phase_space=[at_time[:-2] for at_time in histograms],
         energy_edges=energy_edges,
-        spectra=[at_time[3] for at_time in histograms],
+        spectra=[at_time[-2] for at_time in histograms],
         log_edges=log_edges,
-        last_log_spectrum=histograms[-1][4],
+        last_log_spectrum=histograms[-1][-1],
     )
 
 
 def phase_space_picture(species: Distribution) -> Picture:
     title = f"Phase space of {shortened(species.name)}"
-    figure, grid = panels(title, 3, len(species.times), (3.2, 2.8))
+    figure, grid = panels(title, len(species.planes), len(species.times), (3.2, 2.8))
     unit = {1: "m⁻³", 2: "m⁻²", 3: "m⁻¹"}[species.dimension]
     for row, plane in enumerate(species.planes):
         (position, across), (momentum, up) = plane.items()

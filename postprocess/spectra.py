@@ -30,7 +30,12 @@ def field_spectrum(field: StoredField) -> Spectrum:
     starts = [(whole - part) // 2 for whole, part in zip(field.shape, cells, strict=True)]
     values = field.read([slice(start, start + part) for start, part in zip(starts, cells, strict=True)])
     volume = values.size * math.prod(field.spacing)
-    wavenumbers = [2 * np.pi * np.fft.fftfreq(n, dx) for n, dx in zip(cells, field.spacing, strict=True)]
+    # Between walls the modes are cosines, or the jump from one wall to the other would fill the spectrum.
+    walled = [axis for axis, wraps in enumerate(field.periodic) if not wraps]
+    wavenumbers = [
+        np.pi * np.arange(n) / (n * dx) if axis in walled else 2 * np.pi * np.fft.fftfreq(n, dx)
+        for axis, (n, dx) in enumerate(zip(cells, field.spacing, strict=True))
+    ]
     edges = _shell_edges(wavenumbers)
     with np.errstate(invalid="ignore", over="ignore"):  # a failed run's fields give NaN, not warnings
         mean = values.mean()
@@ -39,7 +44,7 @@ def field_spectrum(field: StoredField) -> Spectrum:
         for axis in range(values.ndim):
             if cells[axis] < field.shape[axis]:
                 _taper(values, axis)
-        power = _shell_power(values, wavenumbers, edges)
+        power = _shell_power(_mode_power(values, walled), wavenumbers, edges)
         # This normalises the transform, and puts back what a taper took.
         shares = power / power.sum() if power.any() else power
         return Spectrum(edges, shares * variance * volume / np.diff(edges), float(mean**2 * volume), cells)
@@ -70,14 +75,22 @@ def _shell_edges(wavenumbers: Sequence[NDArray[Any]]) -> NDArray[np.float64]:
     return np.asarray((multiples - 0.5) * least)
 
 
-def _shell_power(
-    values: NDArray[np.float64], wavenumbers: Sequence[NDArray[Any]], edges: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    from scipy.fft import rfftn
+def _mode_power(values: NDArray[np.float64], walled: list[int]) -> NDArray[np.float64]:
+    from scipy.fft import dctn, rfftn
 
-    power = np.abs(rfftn(values)) ** 2
+    periodic = [axis for axis in range(values.ndim) if axis not in walled]
+    values = dctn(values, axes=walled, norm="ortho") if walled else values
+    if not periodic:
+        return values**2
+    power: NDArray[np.float64] = np.abs(rfftn(values, axes=periodic)) ** 2
     # The real transform omits the mirror image of every mode but the uniform one and Nyquist's.
-    power[..., 1 : (values.shape[-1] + 1) // 2] *= 2
+    np.moveaxis(power, periodic[-1], 0)[1 : (values.shape[periodic[-1]] + 1) // 2] *= 2
+    return power
+
+
+def _shell_power(
+    power: NDArray[np.float64], wavenumbers: Sequence[NDArray[Any]], edges: NDArray[np.float64]
+) -> NDArray[np.float64]:
     squares = np.ix_(*(k[:count] ** 2 for k, count in zip(wavenumbers, power.shape, strict=True)))
     shells = np.searchsorted(edges**2, np.ravel(sum(squares)))
     return np.asarray(np.bincount(shells, power.ravel(), len(edges))[1:], dtype=np.float64)

@@ -25,7 +25,7 @@ Stencil = list[tuple[int, float]]  # indices along one axis, with their weights
 
 def _stencil(grid: Grid, points: Box, axis: int, stagger: float, position: float) -> Stencil:
     """Empty outside the box. Between a wall and the nearest point, it extrapolates."""
-    cells = (position - grid.lower[axis]) / grid.spacing[axis]
+    cells = (position - float(grid.coordinate(axis, 0))) / grid.spacing[axis]
     if not math.isfinite(cells):
         return []
     below = math.floor(cells - stagger)

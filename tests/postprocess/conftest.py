@@ -9,15 +9,16 @@ from motes.postprocess.catalogue import Catalogue
 from motes.storage.directory import RunDirectory
 from motes.storage.history import HistoryWriter
 from motes.storage.parts import BoxPart, RowsPart
-from motes.storage.records import MeshComponent, MeshRecord, Methods, Snapshot, SpeciesRecord
+from motes.storage.records import MeshComponent, MeshRecord, Methods, Snapshot, SpeciesRecord, WallRecord
 from motes.storage.snapshot import write_snapshot
 
 
 class MadeRun(RunDirectory):
     dt = 2e-15
 
-    def __init__(self, path, cells, spacing=None, dtype=np.float64):
+    def __init__(self, path, cells, spacing=None, dtype=np.float64, walls=()):
         super().__init__(path)
+        self.walls = tuple(WallRecord(kind, {}) for kind in walls for _ in range(2))
         self.cells, self.dtype = tuple(cells), dtype
         self.spacing = spacing or (1e-6, 2e-6, 3e-6)[: len(cells)]
         self.lower = (-4e-6, 0.0, 6e-6)[: len(cells)]
@@ -49,7 +50,7 @@ class MadeRun(RunDirectory):
             self.spacing,
             self.lower,
             self.upper,
-            Methods(2, "boris", 0),
+            Methods(2, "boris", 0, walls=self.walls),
             {record: self._mesh(record, fields) for record in records},
             {name: self._species(columns) for name, columns in (species or {}).items()},
         )

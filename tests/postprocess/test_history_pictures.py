@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from motes.postprocess.plasma_accounts import accounts_picture, wall_charges, wall_currents_picture
 from motes.postprocess.plasma_history import conservation_picture, energy_picture
 from motes.postprocess.run import open_run
 from motes.postprocess.scales import prefixed_scale, time_labels
@@ -52,3 +53,21 @@ def test_drift_is_relative_unless_the_run_began_with_no_energy(make_run, total, 
 def test_a_single_row_shows_as_a_marker(make_run):
     axes = energy_picture(history_of(make_run, 1), 1).figure.axes[0]
     assert {line.get_marker() for line in axes.lines} == {"o"}
+
+
+def test_accounts_and_wall_currents_show_what_the_history_holds():
+    time = np.arange(5) * 1e-9
+    history = {
+        "time": time,
+        "total_energy": 7 + 2e9 * time,
+        "electrode_work": 5e9 * time,
+        "lost_energy": 3e9 * time,
+        "injected_energy": 0 * time,
+        "e_lost_charge_x_upper": -40 * time,
+        "e_lost_charge_x_lower": 0 * time,
+    }
+    [axes] = accounts_picture(history, 1).figure.axes
+    assert [line.get_ydata()[-1] for line in axes.lines] == pytest.approx([20, -12, 8, 8])
+    [axes] = wall_currents_picture(history, 1, wall_charges(history, ["e"])).figure.axes
+    assert (axes.get_title(), axes.get_ylabel()) == ("x_upper", "current (A/m²)")
+    assert axes.lines[0].get_ydata() == pytest.approx([40] * 4)

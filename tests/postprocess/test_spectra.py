@@ -71,3 +71,14 @@ def test_the_labels_of_a_short_range_of_wavenumbers_keep_apart(make_run):
     boxes = [label.get_window_extent() for label in labels if label.get_text()]
     assert len(boxes) > 2
     assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
+@pytest.mark.parametrize("other", ["periodic", "conductor"])
+def test_a_field_between_walls_is_not_taken_for_periodic(make_run, other):
+    made = make_run((16, 16), spacing=(1e-6, 1e-6), walls=(other, "conductor"))
+    x, y = np.ix_(*[np.pi * (np.arange(16) + 0.5) / 16] * 2)
+    made.add_snapshot(0, {"Bz": 2 * np.cos(y) + 4 * np.cos(4 * x) * np.cos(3 * y)})
+    spectrum = energy_spectrum(made.catalogue(), "B", 0)
+    expected = np.zeros(len(spectrum.density))
+    expected[[0, 4]] = 2, 4
+    assert energy_in(spectrum) * 2 * mu_0 / 16e-6**2 == pytest.approx(expected, abs=1e-12)
