@@ -75,19 +75,25 @@ def _is_row(line: str) -> bool:
 
 def _columns(above: list[Line], delimiter: str | None, width: int) -> tuple[Line | None, list[int]]:
     """The line that names the columns, if one does, and the field of each of `NAMES`."""
-    for at, line in reversed(above):
-        text = re.sub(r"^[\s#%!/]+([A-Za-z ]+:)?", "", line) if is_comment_line(line) else line
-        text = _UNIT.sub(lambda unit: re.sub(r"[\s,;]", "", unit[1]), text)
-        names = _fields(text, delimiter if delimiter and delimiter in text else None)
-        if not is_comment_line(line) or sum(_bare(name) in _SPELLINGS for name in names) > 1:
-            try:
-                return (at, line), _places(names, width)
-            except Problem as problem:
-                raise Problem(f"line {at}: the header {quote(line)} {problem}") from None
+    named = [
+        line for line in above if sum(_bare(name) in _SPELLINGS for name in _names(line[1], delimiter)) > 1
+    ]
+    if headers := named or [line for line in above if not is_comment_line(line[1])]:
+        at, text = headers[-1]
+        try:
+            return headers[-1], _places(_names(text, delimiter), width)
+        except Problem as problem:
+            raise Problem(f"line {at}: the header {quote(text)} {problem}") from None
     if not _NEEDED <= width <= len(NAMES):
         remedy = f"name them in a line such as '{' '.join(NAMES)}'"
         raise Problem(f"the table has {width} columns and no header; {remedy}")
     return None, list(range(width))
+
+
+def _names(line: str, delimiter: str | None) -> list[str]:
+    text = re.sub(r"^[\s#%!/]+([A-Za-z ]+:)?", "", line) if is_comment_line(line) else line
+    text = _UNIT.sub(lambda unit: re.sub(r"[\s,;]", "", unit[1]), text)
+    return _fields(text, delimiter if delimiter and delimiter in text else None)
 
 
 def _places(names: list[str], width: int) -> list[int]:

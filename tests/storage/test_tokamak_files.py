@@ -100,6 +100,7 @@ def test_tables_of_profiles_are_read_in_common_forms(tmp_path, lines):
     ("lines", "cause"),
     [
         (["r density ion_temperature"], "no row of numbers"),
+        (["r n Ti", "- m^-3 keV", *ROWS], "line 2: r is '-'"),
         (ROWS[:3], "4 rows or more"),
         (["psi density ion_temperature", *ROWS], "line 1: .* no column r"),
         (["r density Te", *ROWS], "no column ion_temperature"),
