@@ -22,11 +22,6 @@ from motes.comm import packing_gpu
 from motes.comm.communicator import Communicator
 from motes.comm.regions import Action
 from motes.comm.runs import from_list
-from motes.mesh.tokamak.analytic import circular
-from motes.mesh.tokamak.meshing import closed_mesh
-from motes.mesh.tokamak.profiles import Profiles
-from motes.mesh.tokamak.quasineutrality import FieldSettings, FieldSolver
-from motes.mesh.tokamak.space import Space
 from motes.particles import tuned_gpu
 from motes.particles.bodies import Bodies, new_rows
 from motes.particles.far.field import Field
@@ -70,6 +65,47 @@ def tour(case: Case) -> None:
     simulation._model.plasma.census.in_cells()  # which only load balance asks for
 
 
+def tour_of_lasers(case: Case) -> None:
+    """Layers, conductors, an antenna and a window that moves once."""
+    axes = case.dimensions
+    deck = {
+        "model": "electromagnetic",
+        "grid": {
+            "cells": [4] * axes,
+            "size": ["1 um"] + ["5 um"] * (axes - 1),
+            "boundaries": ["absorbing", "conductor", "periodic"][:axes],
+            "absorbing_cells": 4,
+            "window": {"start": "0.1 fs"},
+        },
+        "time": {"steps": 2},
+        "numerics": {"shape": case.shape, "pusher": case.pusher, "precision": case.precision},
+        "species": {"electrons": {"particle": "electron", "density": 1e24, "per_cell": 1}},
+        "background": "matching",
+        "lasers": {"steady": {"wall": "x_lower", "E": [0, 1e9, 0]}},
+    }
+    with warnings.catch_warnings(action="ignore"):
+        motes.Simulation(deck, overrides=["numerics.kernel=plain"], device="emulated").step(2)
+
+
+def tour_of_walls(case: Case) -> None:
+    """Particles come in, turn back and land. Both plasma models do that with the same kernels."""
+    inject = {"wall": "x_upper", "current_density": 1e13, "per_step": 1.5}
+    thermal = {"kind": "conductor", "particles": "thermal", "temperature": "1 keV"}
+    deck = {
+        "model": "electrostatic",
+        "grid": {
+            "cells": [4, 4, 1][: case.dimensions],
+            "size": ["5 um"] * case.dimensions,
+            "boundaries": [[thermal, "insulating"], thermal, "periodic"][: case.dimensions],
+        },
+        "time": {"steps": 3, "dt": "16 fs"},
+        "numerics": {"shape": case.shape, "precision": case.precision, "filter_passes": 1},
+        "species": {"electrons": {"particle": "electron", "temperature": "100 keV", "inject": inject}},
+    }
+    with warnings.catch_warnings(action="ignore"):
+        motes.Simulation(deck, device="emulated").step(3)
+
+
 def tour_of_packing(words: Iterable[str]) -> None:
     """A regular, an irregular and an overlapping form."""
     gpu = open_device("emulated", None)
@@ -91,7 +127,6 @@ def tour_of_gravity() -> None:
         field.evaluate(0, 0.01, np.zeros(3))
 
 
-<<<<<<< HEAD
 def tour_of_gyrokinetics(linear: bool = False, order: int = 3) -> None:
     """With the filter and without."""
     deck = {
@@ -110,14 +145,6 @@ def tour_of_gyrokinetics(linear: bool = False, order: int = 3) -> None:
             simulation.step()
         simulation.diagnostics()
         simulation.field("phi")
-=======
-def tour_of_the_field_solve() -> None:
-    """The filter's kernels, and the factors of a complex system."""
-    equilibrium = circular(0.1, 0.3, np.ones_like)
-    space, profiles = Space(closed_mesh(equilibrium, 0, 1, 4), 1), Profiles.local(0.5, 0, 0, 1)
-    gpu, settings = open_device("emulated", None), FieldSettings((0, 1), True, 1, 2.5)
-    FieldSolver(Communicator(), gpu, space, equilibrium, profiles, settings, tuned=True).solve()
->>>>>>> main
 
 
 def _try_all(_gpu: Any, _question: str, names: list[str], trial: Any) -> str:
@@ -131,15 +158,16 @@ def bindings(cases: Iterable[Case]) -> list[Binding]:
     with mock.patch.dict(os.environ, MOTES_CHECK_KERNELS="1"):
         for case in cases:
             tour(case)
+            tour_of_lasers(case)
             tour_of_packing([case.precision])
         tour_of_packing(["uint8", "uint16", "uint32", "uint64", "int64"])
         tour_of_gravity()
-<<<<<<< HEAD
         tour_of_gyrokinetics()
-=======
-        tour_of_the_field_solve()
->>>>>>> main
-    return list(emulated.recorded.values())
+        found = list(emulated.recorded.values())
+        # Injection is slow to compile in three dimensions, and the rest is there already.
+        tour_of_walls(Case(1, 2, "boris", "double"))
+    known = {binding.kernel for binding in found}
+    return found + [binding for binding in emulated.recorded.values() if binding.kernel not in known]
 
 
 def _settings(binding: Binding) -> str:
