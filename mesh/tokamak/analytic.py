@@ -23,6 +23,9 @@ def circular(
     """Concentric circles with the true safety factor q(r), and a constant F."""
     from scipy.interpolate import CubicSpline
 
+    if inverse_aspect_ratio > 0.95:
+        fault = "the field of circles grows without limit towards R = 0, so this can be 0.95 at most"
+        raise Problem(fault, "inverse_aspect_ratio")
     minor = 1 / rho_star
     major = minor / inverse_aspect_ratio
     radii = np.arange(2048) / 1024

@@ -122,7 +122,10 @@ def test_the_electrodes_pay_for_what_the_plasma_gains(device):
     [
         (chamber([8], "periodic", species=cloud("1e12 m^-3")), "a periodic box has no field.*Set background"),
         (chamber([8], "insulating", species=cloud("1e12 m^-3")), "no conducting or open wall has no field"),
-        (chamber([8], conductor("(1 V) * log(1 - t / (0.5 ns))")), "x_lower is not finite at t = 5(.1)?e-10 s"),
+        (
+            chamber([8], conductor("(1 V) * log(1 - t / (0.5 ns))")),
+            "x_lower is not finite at t = 5(.1)?e-10 s",
+        ),
         (
             chamber([8, 8], [conductor("1 V"), ["conductor", "open"]]),
             "must be grounded if another wall is open",

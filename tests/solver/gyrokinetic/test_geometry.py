@@ -118,6 +118,7 @@ def test_strong_shear_is_warned_of():
     [
         (["equilibrium.safety_factor=1 - 2 * r"], "equilibrium.safety_factor: .* it is 0 at r = 0.5"),
         (["equilibrium.safety_factor=sqrt(r - 0.1)"], "it is nan at r = 0"),
+        (["equilibrium.inverse_aspect_ratio=0.98"], "inverse_aspect_ratio: .* 0.95 at most"),
         (["mesh.radii=[0.3, 1.5]"], "end at r = 1.2"),
         (["mesh.spacing=40"], "mesh.spacing: this leaves no vertex"),
         (["mesh.spacing=0.01"], "mesh.spacing: this makes about 1.6e\\+08 triangles"),
