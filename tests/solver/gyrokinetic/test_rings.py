@@ -52,4 +52,6 @@ def test_the_deposit_is_the_transpose_of_the_gather(order, kernel):
     ions.deposit_state()
     charge = ions.field.charge.reshape(-1, 2 * pair_count(order), 2)[:-1, : node_count(order), 0].copy()
     expected = weights @ ring_means(ions, order, nodal)
-    assert np.sum(charge * nodal[ions.space.cells]) == pytest.approx(expected, abs=1e-12 * np.linalg.norm(weights))
+    assert np.sum(charge * nodal[ions.space.cells]) == pytest.approx(
+        expected, abs=1e-12 * np.linalg.norm(weights)
+    )
