@@ -78,7 +78,7 @@ def test_plates_go_on_into_open_space():
         ([["insulating", conductor(0)]], lambda s: (1 - s**2) / 2),
         ([["conductor", "open"]], lambda s: s * (2 - s) / 2),
     ],
-    ids=str,
+    ids=["conductors", "insulator above", "insulator below", "open"],
 )
 def test_a_slab_of_charge_has_a_parabola(device, walls, shape):
     simulation = simulate(chamber([64], walls, species=cloud("1e12 m^-3")), device)
