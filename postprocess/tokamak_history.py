@@ -182,22 +182,22 @@ def _draw_rates(run: TokamakRun, axes: Axes) -> None:
 
 def _draw_accounts(run: TokamakRun, terms_axes: Axes, rest_axes: Axes, noise_axes: Axes) -> None:
     history, time = run.history, run.history["time"]
-    change, markers, sinks = (
-        history[name] - history[name][0] for name in ("field_energy", "marker_work", "sink_work")
-    )
+    names = "field_energy", "marker_work", "noise_work", "sink_work"
+    change, markers, noise, sinks = (history[name] - history[name][0] for name in names)
     scale = power_scale(_ENERGY, change, markers, sinks)
     terms = {
         "change of W": (change, "black", "-"),
         "markers": (markers, COLOURS[2], "-"),
         "sinks": (sinks, COLOURS[0], "-"),
-        "markers + sinks": (markers + sinks, COLOURS[1], "--"),
+        "noise": (noise, COLOURS[4], "-"),
+        "their sum": (markers + sinks + noise, COLOURS[1], "--"),
     }
     lines = [curve(terms_axes, time, scale(values), color=c, ls=ls) for values, c, ls in terms.values()]
     legend(terms_axes, lines, list(terms))
     set_heading(terms_axes, "Work since the start")
     terms_axes.set_ylabel(scale.label("energy"))
 
-    rest = (change - markers - sinks) / (peak(history["field_energy"]) or 1.0)
+    rest = (change - markers - sinks - noise) / (peak(history["field_energy"]) or 1.0)
     scale = power_scale("", rest)
     curve(rest_axes, time, scale(rest), color=COLOURS[3])
     set_heading(rest_axes, "Left over")

@@ -90,5 +90,6 @@ class Plasma:
         nodal, breaks = self.splines.nodal(), self.splines.breaks
         coupling = self._space.mass(weight) @ nodal
         volumes = self._space.measure(self.closed[:, None] * self._circumference)
-        shells, edges = np.histogram(self._radius, _SHELLS * len(breaks), breaks[[0, -1]], weights=volumes)
+        span = breaks[0], breaks[-1]
+        shells, edges = np.histogram(self._radius, _SHELLS * len(breaks), span, weights=volumes)
         return Average(coupling, nodal.T @ coupling, self.splines, (edges[1:] + edges[:-1]) / 2, shells)

@@ -192,8 +192,11 @@ class Filter:
         start = np.exp(1j * np.repeat(np.reshape(lowest, (len(bases), -1)), padded, axis=1) * angle)
         tables = _Tables(
             tuple(_aligned(device, each) for each in splines),
-            *(_aligned(device, each) for each in (np.cos(angle), np.sin(angle), start.view(float))),
-            *(device.upload(np.cumsum([0, *each])) for each in (sizes, heights)),
+            _aligned(device, np.cos(angle)),
+            _aligned(device, np.sin(angle)),
+            _aligned(device, start.view(float)),
+            device.upload(np.cumsum([0, *sizes])),
+            device.upload(np.cumsum([0, *heights])),
             nodes,
         )
         self.nodal = device.zeros(2 * start.size, np.float64)

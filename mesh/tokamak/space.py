@@ -42,7 +42,7 @@ class Space:
         b, c, self._shares = quadrature(2 * order + 2)
         count = lagrange.node_count(order)
         self._values = np.array(lagrange.values(order, b, c)[:count])
-        self._slopes = np.array(lagrange.slopes(order, b, c))[:, :count]
+        self._slopes: Array = np.array(lagrange.slopes(order, b, c))[:, :count]
 
     def _number_nodes(self) -> None:
         start, vertices = self.triangles.corners.astype(np.int64), len(self.triangles.vertices)

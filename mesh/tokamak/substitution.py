@@ -43,7 +43,7 @@ def by_bands(system: System, sides: Array, solution: Array) -> Callable[[], None
 class _Fronts(NamedTuple):
     """In rising level. Each has a slot of scratch for each of its unknowns, and is padded to whole lanes."""
 
-    count: int
+    total: int
     factors: Flat
     first_entry: Flat  # by front
     first_slot: Flat
@@ -121,10 +121,10 @@ def _substitute(
 ) -> None:
     """The items go up through the fronts and down again. Each takes all sides while it is in cache."""
     for item in trace.items():
-        front = at_most(item, 2 * fronts.count - 1 - item)
+        front = at_most(item, 2 * fronts.total - 1 - item)
         for side in trace.range(0, count):
             sweep = _Sweep(trace, fronts, front, scratch + 2 * side * fronts.slots)
-            for rising in trace.either(item < fronts.count):
+            for rising in trace.either(item < fronts.total):
                 if rising:
                     sweep.up(sides + 2 * shifts[side])
                 else:

@@ -179,8 +179,9 @@ def deposit(
                     amounts[mode * vectors + vector] = ring.point_charge(plane, mode, phi, weight)
             for point in trace.range(0, plane.points):
                 for at, vector in batch(count):
-                    r, z, *arm = centres[vector]
-                    points.put(at, *ring.ring_point(plane, point, r, z, (arm[0], arm[1])))
+                    r, z, *first_arm = centres[vector]
+                    arm = ring.arm_to(plane, point, (first_arm[0], first_arm[1]))
+                    points.put(at, r + arm[0], z + arm[1])
                 triangles = narrow.triangles + (point * rows.stride + first)
                 for guess in points.guess(count, triangles):
                     _prefetch_triangle(
@@ -201,7 +202,7 @@ def _gather(
     trace: Trace, settings: Settings, at: Lanes, rows: Rows, plane: Plane, potential: Memory, centre: Centre
 ) -> tuple[_Scratch, Lanes]:
     """Each mode's sum around the ring, and whether the ring leaves the mesh."""
-    order, sums = settings.scheme.order, _Scratch(trace, 6, settings.most_modes)
+    order, sums = settings.scheme.order, _Scratch(trace, 8, settings.most_modes)
     highest = _Scratch(trace, 1, dtype=np.int64)
     highest.clear()
     for mode in trace.range(0, plane.modes):
@@ -213,9 +214,11 @@ def _gather(
             plane.maps.prefetch(8 * coming)
             _prefetch_triangle(order, potential, 0, coming)
         highest[0] = [at_least(triangle, highest[0][0])]
-        spot = ring.spot_in(plane, triangle, *ring.ring_point(plane, point, centre.r, centre.z, centre.arm))
+        arm = ring.arm_to(plane, point, centre.arm)
+        spot = ring.spot_in(plane, triangle, centre.r + arm[0], centre.z + arm[1])
         for mode in trace.range(0, plane.modes):
-            sums[mode] = ring.gather(order, potential, ring.mode_start(order, plane, mode), spot, sums[mode])
+            start = ring.mode_start(order, plane, mode)
+            sums[mode] = ring.gather(order, potential, start, spot, arm, sums[mode])
     return sums, highest[0][0] >= plane.outside
 
 
@@ -242,7 +245,7 @@ def push(
             carried.clear()
             felt.clear()
             for mode in trace.range(0, plane.modes):
-                mean, *parts = ring.ring_mean(plane, mode, sums[mode], centre.r, centre.phi)
+                mean, *parts = ring.ring_mean(plane, mode, sums[mode], centre.r, centre.phi, centre.field)
                 times = plane.numbers[2 * mode + 1]
                 if linear:
                     for part, gradient in enumerate(parts):

@@ -8,6 +8,7 @@ from motes.particles.gyro.ring import (
     Plane,
     Sample,
     Spot,
+    arm_to,
     box_of,
     deposit_at,
     gather,
@@ -15,7 +16,6 @@ from motes.particles.gyro.ring import (
     mode_start,
     point_charge,
     ring_mean,
-    ring_point,
     spot_in,
 )
 from motes.particles.gyro.stage import (
@@ -48,7 +48,8 @@ def deposit(at: int, scheme: Scheme, rows: Rows, magnet: Magnet, plane: Plane, c
     for mode in range(plane.modes):
         amount = point_charge(plane, mode, centre.phi, weight_of(at, scheme, rows, mode))
         for point in range(plane.points):
-            r, z = ring_point(plane, point, centre.r, centre.z, centre.arm)
+            arm = arm_to(plane, point, centre.arm)
+            r, z = centre.r + arm[0], centre.z + arm[1]
             if mode == 0:
                 rows.triangles[point * rows.stride + at] = _locate(plane, r, z).triangle
             spot = spot_in(plane, rows.triangles[point * rows.stride + at], r, z)
@@ -67,11 +68,11 @@ def deposit(at: int, scheme: Scheme, rows: Rows, magnet: Magnet, plane: Plane, c
 def _around(
     at: int, order: int, rows: Rows, plane: Plane, potential: Flat, centre: Centre, mode: int
 ) -> Sample:
-    total = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    total = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     for point in range(plane.points):
-        r, z = ring_point(plane, point, centre.r, centre.z, centre.arm)
-        spot = spot_in(plane, rows.triangles[point * rows.stride + at], r, z)
-        total = gather(order, potential, mode_start(order, plane, mode), spot, total)
+        arm = arm_to(plane, point, centre.arm)
+        spot = spot_in(plane, rows.triangles[point * rows.stride + at], centre.r + arm[0], centre.z + arm[1])
+        total = gather(order, potential, mode_start(order, plane, mode), spot, arm, total)
     return total
 
 
@@ -95,7 +96,7 @@ def push(
     power, heat, value, gradient = 0.0, 0.0, 0.0, (0.0, 0.0, 0.0)
     for mode in range(plane.modes):
         total = _around(at, scheme.order, rows, plane, potential, centre, mode)
-        mean, real, imaginary = ring_mean(plane, mode, total, centre.r, centre.phi)
+        mean, real, imaginary = ring_mean(plane, mode, total, centre.r, centre.phi, centre.field)
         times = plane.numbers[2 * mode + 1]
         if scheme.linear:
             first = (WEIGHT + 2 * mode) * rows.stride + at

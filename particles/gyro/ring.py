@@ -15,11 +15,12 @@ from motes.mesh.tokamak.box_index import TOLERANCE, BoxIndex
 from motes.mesh.tokamak.lagrange import pair_count
 from motes.mesh.tokamak.lagrange import slopes as basis_slopes
 from motes.mesh.tokamak.lagrange import values as basis_values
-from motes.particles.gyro.magnetic import Axis, interval
+from motes.particles.gyro.magnetic import Axis, Field, interval
 
 Complex = tuple[Number, Number]
-# A mode's potential, and its derivatives by R and by Z: the real part of each, then the imaginary.
-Sample = tuple[Number, Number, Number, Number, Number, Number]
+# A mode's potential, and its derivatives by R, by Z and by the logarithm of the ring's radius: the real part
+# of each, then the imaginary.
+Sample = tuple[Number, Number, Number, Number, Number, Number, Number, Number]
 
 _ON_EDGE = -TOLERANCE
 
@@ -88,9 +89,8 @@ def first_arm(moment: Number, strength: Number, angle: Number) -> Complex:
 
 
 @formula
-def ring_point(plane: Plane, point: Number, r: Number, z: Number, arm: Complex) -> tuple[Number, Number]:
-    turned = rotated(arm, (plane.turns[2 * point], plane.turns[2 * point + 1]))
-    return r + turned[0], z + turned[1]
+def arm_to(plane: Plane, point: Number, first: Complex) -> Complex:
+    return rotated(first, (plane.turns[2 * point], plane.turns[2 * point + 1]))
 
 
 @formula
@@ -149,7 +149,7 @@ def _with_pair(total: Complex, shape: tuple[Number, ...], pair: int, nodes: tupl
 
 
 @formula
-def gather(order: int, potential: Flat, start: Number, spot: Spot, so_far: Sample) -> Sample:
+def gather(order: int, potential: Flat, start: Number, spot: Spot, arm: Complex, so_far: Sample) -> Sample:
     """The basis itself is differentiated, since the gradient along B is a small difference."""
     values, slopes = basis_values(order, spot.b, spot.c), basis_slopes(order, spot.b, spot.c)
     at = spot.triangle * (4 * pair_count(order))
@@ -159,24 +159,34 @@ def gather(order: int, potential: Flat, start: Number, spot: Spot, so_far: Sampl
         value = _with_pair(value, values, pair, nodes)
         by_b, by_c = _with_pair(by_b, slopes[0], pair, nodes), _with_pair(by_c, slopes[1], pair, nodes)
     b, c = spot.b_gradient, spot.c_gradient
+    by_r = by_b[0] * b[0] + by_c[0] * c[0], by_b[1] * b[0] + by_c[1] * c[0]
+    by_z = by_b[0] * b[1] + by_c[0] * c[1], by_b[1] * b[1] + by_c[1] * c[1]
     return (
         value[0],
         value[1],
-        so_far[2] + by_b[0] * b[0] + by_c[0] * c[0],
-        so_far[3] + by_b[1] * b[0] + by_c[1] * c[0],
-        so_far[4] + by_b[0] * b[1] + by_c[0] * c[1],
-        so_far[5] + by_b[1] * b[1] + by_c[1] * c[1],
+        so_far[2] + by_r[0],
+        so_far[3] + by_r[1],
+        so_far[4] + by_z[0],
+        so_far[5] + by_z[1],
+        so_far[6] + by_r[0] * arm[0] + by_z[0] * arm[1],
+        so_far[7] + by_r[1] * arm[0] + by_z[1] * arm[1],
     )
 
 
 @formula
 def ring_mean(
-    plane: Plane, mode: Number, total: Sample, r: Number, phi: Number
+    plane: Plane, mode: Number, total: Sample, r: Number, phi: Number, field: Field
 ) -> tuple[Number, Vector, Vector]:
-    """The real part of a mode's potential, and the real and the imaginary part of its gradient."""
+    """The real part of a mode's potential, and the real and the imaginary part of its gradient.
+
+    The ring shrinks where B is stronger. Without that part of the gradient, energy would not be kept.
+    """
     phase = toroidal_phase(plane, mode, phi)
     turn = plane.per_point * phase[0], plane.per_point * phase[1]
     value = rotated((total[0], total[1]), turn)
-    by_r, by_z = rotated((total[2], total[3]), turn), rotated((total[4], total[5]), turn)
+    shrinking = -0.5 / field.strength
+    along_r, along_z = shrinking * field.gradient[0], shrinking * field.gradient[2]
+    by_r = rotated((total[2] + along_r * total[6], total[3] + along_r * total[7]), turn)
+    by_z = rotated((total[4] + along_z * total[6], total[5] + along_z * total[7]), turn)
     wavenumber = plane.numbers[2 * mode] / r
     return value[0], (by_r[0], -wavenumber * value[1], by_z[0]), (by_r[1], wavenumber * value[0], by_z[1])

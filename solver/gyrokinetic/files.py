@@ -64,9 +64,8 @@ def snapshot(
     deck: GyrokineticDeck, geometry: Geometry, ions: Ions, potential: bool, species: Sequence[str]
 ) -> TokamakSnapshot:
     equilibrium, triangles, space = geometry.equilibrium, geometry.triangles, ions.space
-    radii = np.linspace(
-        *np.minimum(geometry.radii, equilibrium.radius_of(equilibrium.reach)), _SURFACES_IN_SNAPSHOT
-    )
+    inner, outer = np.minimum(geometry.radii, equilibrium.radius_of(equilibrium.reach))
+    radii = np.linspace(inner, outer, _SURFACES_IN_SNAPSHOT)
     parts = _marker_parts(ions.markers)
     del parts["ring_angle"]
     return TokamakSnapshot(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from motes.comm.communicator import mark_shared
-from motes.particles.gyro.markers import HEAT, LOST, POWER, SHARE, WEIGHT
+from motes.particles.gyro.markers import HEAT, LOST, POTENTIAL, POWER, SHARE, WEIGHT
 from motes.particles.gyro.ring import multiplicity
 from motes.solver.gyrokinetic import files, initial
 from motes.solver.gyrokinetic.ions import Ions
@@ -34,6 +34,7 @@ class _Accounts:
     """Since step 0, over all ranks."""
 
     marker_work: float = 0.0
+    noise_work: float = 0.0
     sink_work: float = 0.0
     lost_markers: int = 0
 
@@ -62,9 +63,10 @@ class Gyrokinetic:
         if step % _STEPS_BETWEEN_SORTS == 0:
             with stage("sort"):
                 ions.sorter.sort()
-        power_before = self._power
+        power_before, noise_before = self._power, self._noise
         lost, damped = self._begin_step(lost, damped)
         self._accounts.marker_work += 0.5 * (power_before + self._power) * self.last_dt
+        self._accounts.noise_work += 0.5 * (noise_before + self._noise) * self.last_dt
         self._accounts.sink_work += damped
         self._accounts.lost_markers += round(lost)
         self._note_modes()
@@ -85,9 +87,19 @@ class Gyrokinetic:
         with self._stage("push"):
             ions.pushes[0]()
         with self._stage("measures"):
-            power, *totals = self._ranks.sum([float(ions.markers.note(POWER).sum()), *shares]).tolist()
+            own = [float(ions.markers.note(POWER).sum()), self._own_noise(), *shares]
+            power, noise, *totals = map(float, self._ranks.sum(own))
         self._power: float = power * self._geometry.equilibrium.major_radius
+        self._noise: float = noise
         return totals
+
+    def _own_noise(self) -> float:
+        """The power that the field gets from the change of the weights. Endless markers would give none."""
+        if self._deck.linear:
+            return 0.0
+        markers = self.ions.markers
+        in_half_step = (markers.stage[WEIGHT] - markers.state[WEIGHT])[: markers.count]
+        return float((in_half_step * markers.note(POTENTIAL)).sum()) / (0.5 * self.last_dt)
 
     def _note_modes(self) -> None:
         equilibrium, field = self._geometry.equilibrium, self.ions.field

@@ -34,7 +34,8 @@ MODES = {
 def history(growth_rate=0.3):
     energy = np.exp(2 * growth_rate * TIME)
     shares = {"field_energy": 1, "field_energy_n0": 0, "field_energy_n4": 1, "heat_flux": 2, "zonal_flow": 3}
-    shares |= {"power": 2 * growth_rate, "marker_work": 1.25, "sink_work": -0.25, "weight_variance": 1e-3}
+    shares |= {"power": 2 * growth_rate, "weight_variance": 1e-3}
+    shares |= {"marker_work": 1.125, "noise_work": 0.125, "sink_work": -0.25}
     columns = {"step": np.arange(101), "time": TIME, "phase_n0": 0 * TIME, "phase_n4": -0.6 * TIME}
     return columns | {name: share * energy for name, share in shares.items()} | {"lost_markers": 0 * TIME}
 

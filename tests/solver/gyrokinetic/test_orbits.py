@@ -48,9 +48,10 @@ def test_energy_and_toroidal_momentum_are_kept_to_the_order_of_the_method(kind, 
         fields={"toroidal_modes": [2]},
         **QUIET,
     )
-    coarse, fine = drifts(deck, "cpu", 0.05), drifts(deck, "cpu", 0.0125)
+    coarse, half, fine = (drifts(deck, "cpu", dt) for dt in (0.25, 0.125, 0.0125))
     assert fine.max() < 1e-6
-    assert (fine < coarse / 30).all()  # 256 if the spline were smoother than twice differentiable
+    # Below about 1e-7 the kinks of the spline's second derivatives hide the order.
+    assert (half.max(axis=1) < coarse.max(axis=1) / 12).all()
 
 
 def test_bananas_have_the_width_and_the_frequency_of_theory():
