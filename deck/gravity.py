@@ -12,7 +12,15 @@ from motes.deck.gravity_kinds import Edges, Formula, Measure, Switch
 from motes.deck.gravity_tide import Tide
 from motes.deck.kinds import MAX_EXACT, Choice, Flag, Quantity, Text, Whole
 from motes.deck.lists import Components, Selection
-from motes.deck.output import Checkpoints, History, check_snapshot_species, with_snapshot_species
+from motes.deck.output import (
+    Checkpoints,
+    History,
+    check_snapshot_species,
+    checkpoints_key,
+    history_key,
+    snapshots_key,
+    with_snapshot_species,
+)
 from motes.deck.schedule import Schedule
 from motes.deck.scope import AXES, Scope
 from motes.deck.section import OneOf, Section, as_mapping, key
@@ -102,18 +110,9 @@ class BodyCheckpoints(Checkpoints):
 
 
 class GravityOutput(Section):
-    history: BodyHistory = key("Rows of `history.csv`.", {})
-    snapshots: BodySnapshots | None = key(
-        "The bodies, written only if the deck names this section. "
-        "The first and last steps are always among them."
-    )
-    checkpoints: BodyCheckpoints = key(
-        "The whole state, for resuming. An early stop always writes one.", {"at_end": "false"}
-    )
-
-    @property
-    def checkpoint_at_end(self) -> bool:
-        return self.checkpoints.at_end
+    history: BodyHistory = history_key()
+    snapshots: BodySnapshots | None = snapshots_key("The bodies")
+    checkpoints: BodyCheckpoints = checkpoints_key()
 
 
 class GravityDeck(BaseDeck):

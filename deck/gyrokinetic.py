@@ -11,7 +11,7 @@ from motes.deck.gyrokinetic_geometry import EquilibriumSection, MeshSection, Pro
 from motes.deck.gyrokinetic_kinds import ModeNumbers, OrWord, Radial, not_negative, positive
 from motes.deck.kinds import Choice, Flag, Whole
 from motes.deck.lists import Selection, read_part
-from motes.deck.output import Checkpoints, History
+from motes.deck.output import Checkpoints, History, checkpoints_key, history_key, snapshots_key
 from motes.deck.schedule import Schedule, last_step_of
 from motes.deck.scope import Scope
 from motes.deck.section import OneOf, Section, key
@@ -104,18 +104,9 @@ class GyrokineticCheckpoints(Checkpoints):
 
 
 class GyrokineticOutput(Section):
-    history: GyrokineticHistory = key("Rows of `history.csv`.", {})
-    snapshots: GyrokineticSnapshots | None = key(
-        "The mesh, the potential and the markers, written only if the deck names this section. "
-        "The first and last steps are always among them."
-    )
-    checkpoints: GyrokineticCheckpoints = key(
-        "The whole state, for resuming. An early stop always writes one.", {"at_end": "false"}
-    )
-
-    @property
-    def checkpoint_at_end(self) -> bool:
-        return self.checkpoints.at_end
+    history: GyrokineticHistory = history_key()
+    snapshots: GyrokineticSnapshots | None = snapshots_key("The mesh, the potential and the markers")
+    checkpoints: GyrokineticCheckpoints = checkpoints_key()
 
 
 class GyrokineticDeck(BaseDeck):

@@ -1,7 +1,7 @@
 """The `output` section."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 from motes.deck.diagnostics import Diagnostic, Histogram, Probe, Slice, Tracks
 from motes.deck.document import Tree
@@ -36,15 +36,25 @@ class Checkpoints(Schedule):
     at_end: Annotated[bool, Flag()] = key("Whether the last step writes a checkpoint.", "true")
 
 
-class Output(Section):
-    history: History = key("Rows of `history.csv`.", {})
-    snapshots: Snapshots | None = key(
-        "Fields and particles, written only if the deck names this section. "
+def history_key() -> Any:
+    return key("Rows of `history.csv`.", {})
+
+
+def snapshots_key(content: str) -> Any:
+    return key(
+        f"{content}, written only if the deck names this section. "
         "The first and last steps are always among them."
     )
-    checkpoints: Checkpoints = key(
-        "The whole state, for resuming. An early stop always writes one.", {"at_end": "false"}
-    )
+
+
+def checkpoints_key() -> Any:
+    return key("The whole state, for resuming. An early stop always writes one.", {"at_end": "false"})
+
+
+class Output(Section):
+    history: History = history_key()
+    snapshots: Snapshots | None = snapshots_key("Fields and particles")
+    checkpoints: Checkpoints = checkpoints_key()
     probes: dict[str, Probe] = key("Fields at a point, by a name of your choice.", {})
     slices: dict[str, Slice] = key("Fields along a line or over a plane, likewise.", {})
     histograms: dict[str, Histogram] = key("Particles summed into bins, likewise.", {})
@@ -65,10 +75,6 @@ class Output(Section):
         """By their keys in the deck."""
         own = {f"output.{name}": each for name, each in self if isinstance(each, Schedule)}
         return own | {f"output.{kind}.{name}": each for kind, name, each in self.diagnostics()}
-
-    @property
-    def checkpoint_at_end(self) -> bool:
-        return self.checkpoints.at_end
 
 
 def with_snapshot_species(output: Tree, names: Sequence[str]) -> Tree:

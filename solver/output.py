@@ -51,7 +51,7 @@ class Output:
         self._bodies.write_escapers()
 
     def checkpoint_is_due(self, now: Moment) -> bool:
-        if self._wanted.checkpoint_at_end and self._clock.end.left(now) == 0:
+        if self._wanted.checkpoints.at_end and self._clock.end.left(now) == 0:
             return True
         return now.step > 0 and self._clock.includes(self._wanted.checkpoints, now)
 

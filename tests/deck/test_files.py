@@ -121,7 +121,7 @@ def test_dicts_may_hold_tuples_and_numpy_values_and_are_left_alone():
     assert deck.grid.upper == (float(np.float32(0.1)), 1 / 3)
     assert (deck.species["e"].charge, deck.species["e"].mass) == (-1.5e-19, 1e-30)
     assert deck.species["e"].density.constant == 1e25
-    assert not deck.output.checkpoint_at_end
+    assert not deck.output.checkpoints.at_end
 
 
 @pytest.mark.parametrize(

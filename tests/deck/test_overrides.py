@@ -38,7 +38,7 @@ def test_alternatives_displace_each_other(load):
 def test_null_removes(load):
     removals = ["output.snapshots=null", "output.checkpoints=~", "seed=null", f"{E}=null"]
     deck = load(*removals, add="seed: 5\noutput: {snapshots: {every: 2}, checkpoints: {every: 2}}\n")
-    assert (deck.output.snapshots, deck.output.checkpoint_at_end, deck.seed) == (None, False, 0)
+    assert (deck.output.snapshots, deck.output.checkpoints.at_end, deck.seed) == (None, False, 0)
     assert deck.species == {}
 
 

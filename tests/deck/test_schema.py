@@ -30,7 +30,7 @@ def test_defaults(load):
         assert constants(vector) == (0, 0, 0)
     assert (output.history.every, output.history.interval, output.snapshots) == (1, None, None)
     assert (output.checkpoints.wall_interval, output.checkpoints.keep) == (3600, 2)
-    assert (output.checkpoints.every, output.checkpoint_at_end) == (None, False)
+    assert (output.checkpoints.every, output.checkpoints.at_end) == (None, False)
 
 
 def test_weibel():
@@ -41,7 +41,7 @@ def test_weibel():
     assert constants(deck.species["down"].drift) == (0, 0, -si.c / 2)
     assert constants(deck.species["up"].temperature) == pytest.approx((1e3 * si.e,) * 3, rel=1e-15, abs=0)
     assert (deck.output.snapshots.fields, deck.output.snapshots.species) == (("B", "J"), ())
-    assert deck.output.checkpoint_at_end
+    assert deck.output.checkpoints.at_end
 
 
 def test_temperatures_become_joules(load):
@@ -87,7 +87,7 @@ def test_other_spellings(load):
     )
     assert (deck.model, deck.numerics.pusher, deck.grid.cells) == ("electromagnetic", "higuera_cary", (3, 10))
     assert (deck.output.snapshots.fields, deck.output.snapshots.species) == (("B", "rho"), ("electrons",))
-    assert (deck.output.checkpoints.wall_interval, deck.output.checkpoint_at_end) == (5400, False)
+    assert (deck.output.checkpoints.wall_interval, deck.output.checkpoints.at_end) == (5400, False)
 
 
 @pytest.mark.parametrize(
