@@ -6,7 +6,7 @@ import sys
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from typing import NoReturn
 
-from motes.solver.signals import STOP_SIGNALS, StopSignals
+from motes.solver.signals import STOP_SIGNALS, StopSignals, watch_interrupts
 
 _RUNNING_COMMANDS = ("run", "resume")
 
@@ -15,11 +15,18 @@ def main() -> NoReturn:
     signals = StopSignals()
     if len(sys.argv) > 1 and sys.argv[1] in _RUNNING_COMMANDS:
         signals.install()
+        watch_interrupts(speaks=_is_first())
     status = _execute(sys.argv[1:], signals)
     # The outcome is settled, and a late signal must not change the status that reports it.
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     sys.exit(status)
+
+
+def _is_first() -> bool:
+    from motes.comm.launcher import launcher_rank
+
+    return launcher_rank() == 0
 
 
 def _execute(arguments: list[str], signals: StopSignals) -> int:
@@ -28,12 +35,11 @@ def _execute(arguments: list[str], signals: StopSignals) -> int:
     A launcher passes on any process's failure, but may kill the rest before they have printed theirs.
     """
     from motes.comm.communicator import world
-    from motes.comm.launcher import launcher_rank
     from motes.commands import Request, app
     from motes.solver.failure import exit_status, explain
     from motes.solver.terminal import write
 
-    speaks, waits_for_rank_0 = launcher_rank() == 0, False
+    speaks, waits_for_rank_0 = _is_first(), False
     request = Request(signals)
     try:
         with ExitStack() as silence:

@@ -89,6 +89,9 @@ class Job:
             "version": __version__,
             "seconds": timing.seconds(),
             "stages": timing.mean_stages(),
+            "stage_ranges": {
+                name: [min(each), max(each)] for name, each in timing.stages.items() if len(each) > 1
+            },
             "results": self.early_results,
         }
 

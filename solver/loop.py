@@ -16,8 +16,11 @@ if TYPE_CHECKING:
     from motes.solver.job import Job
     from motes.solver.output import Output
 
-# What a rank wants after a step. The largest wins; a signal adds its number to the last.
+# What a rank wants after a step. The largest wins; a signal adds its number to _OUT_OF_TIME.
 _GO_ON, _CHECKPOINT, _OUT_OF_TIME = 0, 1, 2
+_STOP_FILE = _OUT_OF_TIME + signal.NSIG
+# On a parallel file system, a look for the STOP file can cost more than a step.
+_SECONDS_BETWEEN_LOOKS = 0.25
 
 
 class Loop:
@@ -28,6 +31,7 @@ class Loop:
         self._budget = Budget(job.options.walltime or math.inf, assembly.plan.checkpoint_bytes, nodes)
         self._wall_interval = assembly.deck.output.checkpoints.wall_interval or math.inf
         self._checkpointed_at = perf_counter()
+        self._next_look = -math.inf
 
     def run(self) -> str | None:
         """Go on to the end, or stop early with a checkpoint and give the reason."""
@@ -42,7 +46,7 @@ class Loop:
             if decision != _GO_ON or output.checkpoint_is_due(job.now):
                 self._checkpoint()
             if decision >= _OUT_OF_TIME:
-                return _reason(decision)
+                return self._reason(decision)
             began = wall_clock()
             job.now = take_step(model, job.now, clock.until(job.now.time))
             output.write_due(job.now)
@@ -52,8 +56,16 @@ class Loop:
         return None
 
     def _agree(self) -> int:
-        ranks = self._job.ranks
-        return self._wish() if ranks.size == 1 else int(ranks.max(self._wish()))
+        ranks, wish = self._job.ranks, self._wish()
+        if ranks.rank == 0 and self._finds_stop_file(is_last_look=wish >= _OUT_OF_TIME):
+            wish = _STOP_FILE
+        return wish if ranks.size == 1 else int(ranks.max(wish))
+
+    def _finds_stop_file(self, is_last_look: bool) -> bool:
+        if (now := perf_counter()) < self._next_look and not is_last_look:
+            return False
+        self._next_look = now + _SECONDS_BETWEEN_LOOKS
+        return self._job.directory.stop.is_file()
 
     def _wish(self) -> int:
         options = self._job.options
@@ -74,6 +86,7 @@ class Loop:
         self._budget.note_checkpoint(clock() - began)
         self._checkpointed_at = perf_counter()
 
-
-def _reason(decision: int) -> str:
-    return "walltime" if decision == _OUT_OF_TIME else signal.Signals(decision - _OUT_OF_TIME).name
+    def _reason(self, decision: int) -> str:
+        if decision == _STOP_FILE:
+            return self._job.directory.stop.name
+        return "walltime" if decision == _OUT_OF_TIME else signal.Signals(decision - _OUT_OF_TIME).name

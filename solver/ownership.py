@@ -64,10 +64,22 @@ def require_vacant(directory: RunDirectory) -> None:
 def vacate(directory: RunDirectory, log: Log) -> None:
     """Remove a run's files, and move the user's out of the way."""
     if is_run(directory):
+        remove_spent_stop(directory, log)
         keep_edited_deck(directory, log)
         directory.clear()
     for file in _in_the_way(directory):
         log.say(f"Kept {file} as {file.rename(_unused_name(file)).name}.")
+
+
+def remove_spent_stop(directory: RunDirectory, log: Log) -> None:
+    """A STOP file outlives the launch that obeyed it, so that a batch script can see it. The next goes on."""
+    summary = own_summary(directory) or {}
+    if not (summary.get("stopped_by") == directory.stop.name or summary.get("status") == "finished"):
+        return
+    # One that has been made or touched since then is a new request.
+    if directory.stop.is_file() and directory.stop.stat().st_mtime <= directory.summary.stat().st_mtime:
+        directory.stop.unlink()
+        log.say(f"Removed {directory.stop}, which was meant for an earlier launch.")
 
 
 def keep_edited_deck(directory: RunDirectory, log: Log) -> None:

@@ -130,6 +130,7 @@ def _go_on(job: Job, deck: AnyDeck, may_restart: bool) -> str | None:
         assembly.model.restore(checkpoint)
         job.now = Moment(checkpoint.step, float(assembly.model.time))
         checkpoint.close()
+    job.ranks.from_root(lambda: ownership.remove_spent_stop(job.directory, job.log))
     job.ranks.from_root(lambda: ownership.keep_edited_deck(job.directory, job.log))
     return run_to_the_end(job, assembly, None if checkpoint is None else earlier)
 

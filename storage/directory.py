@@ -51,6 +51,7 @@ class RunDirectory:
         self.vtu = self.path / "vtu"
         self.vtu_index = self.vtu / "run.pvd"
         self.report = self.path / "report.html"
+        self.stop = self.path / "STOP"
 
     def snapshot_file(self, step: int) -> Path:
         return self.snapshots / f"step_{step}.h5"

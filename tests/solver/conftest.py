@@ -104,4 +104,6 @@ class Bench:
 @pytest.fixture
 def toy(tmp_path, monkeypatch):
     runpy.run_path(str(TOY))["install"](monkeypatch.setattr)
-    return Bench(tmp_path, monkeypatch)
+    bench = Bench(tmp_path, monkeypatch)
+    monkeypatch.setenv("TOY_RUN", str(bench.path))
+    return bench

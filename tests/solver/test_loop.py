@@ -1,5 +1,6 @@
 """Schedules, stopping and failing, in one process."""
 
+import os
 import signal
 import threading
 
@@ -77,6 +78,34 @@ def test_a_signal_stops_with_a_checkpoint_and_handlers_are_restored(toy, name):
 def test_a_signal_during_set_up_is_not_lost(toy):
     assert toy.stop_at(0).summary["step"] == 0
     assert toy.steps("checkpoints") == [0]
+
+
+@pytest.mark.parametrize("events", ["STOP:7,pause:7", "STOP:7,SIGTERM:7"])
+@pytest.mark.parametrize("way", ["resume", "go_on"])
+def test_a_stop_file_stops_one_launch_and_stays_until_the_next(toy, events, way):
+    with pytest.warns(UserWarning, match="STOP"):
+        summary = toy.run(events=events).summary
+    assert (summary["step"], summary["stopped_by"], toy.steps("checkpoints")) == (7, "STOP", [5, 7])
+    with pytest.raises(motes.InputError, match="seed"):
+        getattr(toy, way)("seed=1")
+    assert (toy.path / "STOP").exists()
+    getattr(toy, way)()
+    assert not (toy.path / "STOP").exists()
+    assert toy.results() == toy.uninterrupted()
+
+
+def test_a_stop_file_from_between_launches_is_obeyed(toy):
+    toy.stop_at(4)
+    for _ in range(2):
+        (toy.path / "STOP").touch()
+        later = (toy.path / "summary.json").stat().st_mtime + 1
+        os.utime(toy.path / "STOP", (later, later))
+        assert (toy.go_on(), toy.summary["step"]) == ("STOP", 4)
+
+
+def test_a_stop_file_that_came_too_late_does_not_stop_another_run(toy):
+    assert toy.run(events="STOP:10").summary["status"] == "finished"
+    assert toy.run(overwrite=True).summary["status"] == "finished"
 
 
 def test_a_signal_in_the_last_step_does_not_undo_the_finish(toy):

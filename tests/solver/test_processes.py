@@ -2,7 +2,9 @@
 
 import os
 import pty
+import signal
 import subprocess
+import time
 from contextlib import suppress
 
 import psutil
@@ -64,6 +66,22 @@ def test_a_killed_run_does_not_claim_its_earlier_status(toy):
 def test_continue_starts_afresh_a_run_killed_before_its_first_checkpoint(toy):
     toy.command(events="SIGKILL:5", status=-9)
     toy.go_on()
+    assert toy.results() == toy.uninterrupted()
+
+
+def test_a_second_interrupt_ends_a_long_kernel(toy):
+    toy.expect("kernel:7")
+    with subprocess.Popen(toy.words(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as run:
+        try:
+            for awaited in ("in the kernel", "A second Ctrl-C aborts"):
+                assert any(awaited in line for line in run.stdout)
+                time.sleep(0.3)
+                run.send_signal(signal.SIGINT)
+            assert run.wait(60) == 1
+            assert "interrupted within a step" in run.stdout.read()
+        finally:
+            run.kill()
+    toy.resume()
     assert toy.results() == toy.uninterrupted()
 
 

@@ -4,10 +4,12 @@ As a script it is the `motes` command with this model in place of the real one. 
 `action:step:rank`, separated by commas, each taking place as that step is reached. No rank means all.
 """
 
+import hashlib
 import os
 import signal
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -61,6 +63,11 @@ class ToyModel:
             self.values[0] = np.nan
         elif action == "pause":
             time.sleep(0.3)
+        elif action == "STOP":
+            Path(os.environ["TOY_RUN"], "STOP").touch()
+        elif action == "kernel":
+            print("in the kernel", flush=True)
+            hashlib.pbkdf2_hmac("sha1", b"", b"", 10**9)  # minutes in C, without the interpreter's lock
         elif action == "compile":
             time.sleep(0.3)
             self.device.compile_seconds += 0.3
