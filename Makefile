@@ -59,6 +59,7 @@ links:
 
 docs: $(VENV)/.run
 	$(BIN)/python -m motes.deck.reference > docs/deck-reference.md
+	$(BIN)/motes schema > docs/deck.schema.json
 
 bench: $(VENV)/.run
 	$(BIN)/python benchmarks/startup.py

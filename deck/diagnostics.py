@@ -8,6 +8,7 @@ from motes.deck.dimensions import ENERGY, LENGTH, NUMBER
 from motes.deck.document import Tree
 from motes.deck.errors import Problem, either, quote
 from motes.deck.expression import Expression, Variable
+from motes.deck.json_shapes import SCALAR, Json, list_of
 from motes.deck.kinds import Choice, Kind, Profile, Quantity, Text, Whole
 from motes.deck.lists import PerAxis, Selection, read_part
 from motes.deck.schedule import Schedule
@@ -104,6 +105,9 @@ class _Range(Kind):
 
     def describe(self) -> str:
         return "a pair [lower, upper]"
+
+    def json_schema(self) -> Json:
+        return list_of(SCALAR, 2, 2)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from motes.deck.dimensions import LENGTH, MASS, NUMBER, VELOCITY
 from motes.deck.document import Tree
 from motes.deck.errors import Problem, quote
 from motes.deck.expression import Number
+from motes.deck.json_shapes import FLAG, SCALAR, Json, any_of, list_of, words
 from motes.deck.kinds import Choice, Flag, Kind, Profile, describe_tree
 from motes.deck.lists import read_part
 from motes.deck.scope import Scope
@@ -96,6 +97,9 @@ class Span(Kind):
     def describe(self) -> str:
         return f"{self.item.describe()}, or a range [lowest, highest]" + (self.word and f", or {self.word}")
 
+    def json_schema(self) -> Json:
+        return any_of(SCALAR, list_of(SCALAR, 2, 2))
+
 
 @dataclass(frozen=True)
 class Edges(Kind):
@@ -113,6 +117,9 @@ class Edges(Kind):
     def describe(self) -> str:
         return f"a rising list of 2 to 33 edges, each {self.item.describe()}"
 
+    def json_schema(self) -> Json:
+        return list_of(SCALAR, 2, 33)
+
 
 class Switch(Kind):
     def read(self, tree: Tree, scope: Scope) -> str:
@@ -123,6 +130,9 @@ class Switch(Kind):
 
     def describe(self) -> str:
         return "auto, on or off"
+
+    def json_schema(self) -> Json:
+        return any_of(words("auto"), FLAG)
 
 
 class BodyTable(Kind):
@@ -145,3 +155,6 @@ class BodyTable(Kind):
 
     def describe(self) -> str:
         return "a list of rows [m, x, y, z, vx, vy, vz]"
+
+    def json_schema(self) -> Json:
+        return list_of(list_of(SCALAR, len(self._COLUMNS), len(self._COLUMNS)), 1)

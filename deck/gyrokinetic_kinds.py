@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 from motes.deck.dimensions import NUMBER, Dimension
 from motes.deck.document import Tree
 from motes.deck.errors import Problem, either, quote
+from motes.deck.json_shapes import SCALAR, Json, any_of, list_of
 from motes.deck.kinds import Choice, Kind, Profile, Whole
 from motes.deck.lists import Selection, read_part
 from motes.deck.scope import Scope
@@ -77,6 +78,10 @@ class OrWord(Kind):
     def describe(self) -> str:
         return f"{self.item.describe()}, or {self.word}"
 
+    def json_schema(self) -> Json:
+        # To readers of YAML 1.1, `off` is false.
+        return any_of(self.item.json_schema(), {"enum": [self.word, *[False] * (self.word == "off")]})
+
 
 class RadialRange(Kind):
     _RADIUS = not_negative("minor radii", 10)
@@ -95,6 +100,9 @@ class RadialRange(Kind):
     def describe(self) -> str:
         return "[inner, outer] in minor radii"
 
+    def json_schema(self) -> Json:
+        return list_of(SCALAR, 2, 2)
+
 
 class ModeNumbers(Kind):
     def read(self, tree: Tree, scope: Scope) -> Any:
@@ -104,6 +112,9 @@ class ModeNumbers(Kind):
 
     def describe(self) -> str:
         return "a list of different whole numbers from 0"
+
+    def json_schema(self) -> Json:
+        return any_of(list_of(SCALAR, 1), SCALAR)
 
 
 class ByKind(Section):

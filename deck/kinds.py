@@ -16,6 +16,7 @@ from motes.deck.dimensions import ENERGY, NUMBER, TEMPERATURE, TIME, Dimension
 from motes.deck.document import Tree
 from motes.deck.errors import InputError, Problem, either, quote, suggest
 from motes.deck.expression import Expression
+from motes.deck.json_shapes import FLAG, SCALAR, Json, words
 from motes.deck.scope import AXES, BUILT_IN, Scope
 from motes.deck.terms import Term
 from motes.deck.units import parse_duration
@@ -34,6 +35,10 @@ class Kind(ABC):
 
     @abstractmethod
     def describe(self) -> str: ...
+
+    def json_schema(self) -> Json:
+        """For editors: it must allow whatever `read` does."""
+        return SCALAR
 
     def text(self, tree: Tree) -> str:
         if not isinstance(tree, str) or not tree.strip():
@@ -202,6 +207,9 @@ class Choice(Kind):
     def describe(self) -> str:
         return either(self.words)
 
+    def json_schema(self) -> Json:
+        return words(*self.words)
+
 
 class Flag(Kind):
     def read(self, tree: Tree, scope: Scope) -> bool:
@@ -213,6 +221,9 @@ class Flag(Kind):
     def describe(self) -> str:
         return "true or false"
 
+    def json_schema(self) -> Json:
+        return FLAG
+
 
 @dataclass(frozen=True)
 class Text(Kind):
@@ -223,6 +234,9 @@ class Text(Kind):
 
     def describe(self) -> str:
         return self.meaning
+
+    def json_schema(self) -> Json:
+        return {"type": ["string", "number", "boolean"]}
 
 
 class FilePath(Kind):

@@ -10,6 +10,7 @@ from motes.deck.dimensions import ELECTRIC_FIELD, LENGTH, NUMBER, TIME
 from motes.deck.document import Tree
 from motes.deck.errors import Problem, either
 from motes.deck.grid import Grid
+from motes.deck.json_shapes import Json, any_of
 from motes.deck.kinds import Choice, Kind, Profile, Quantity
 from motes.deck.lists import Components, PerAxis
 from motes.deck.scope import AXES, Scope
@@ -32,6 +33,9 @@ class _Polarisation(Kind):
 
     def describe(self) -> str:
         return f"{self._axis.describe()}, or a list of three numbers"
+
+    def json_schema(self) -> Json:
+        return any_of(self._axis.json_schema(), self._vector.json_schema())
 
 
 def _unit(vector: NDArray[np.float64]) -> NDArray[np.float64]:

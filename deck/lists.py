@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from motes.deck.document import Tree
 from motes.deck.errors import Problem, quote
+from motes.deck.json_shapes import Json, any_of, list_of
 from motes.deck.kinds import Kind, describe_tree
 from motes.deck.scope import Scope
 
@@ -38,6 +39,10 @@ class Components(Kind):
         shape = "one value or a list" if self.single == "repeated" else "a list"
         return f"{shape} of three (x, y, z), each {self.item.describe()}"
 
+    def json_schema(self) -> Json:
+        item = self.item.json_schema()
+        return any_of(list_of(item, 3, 3), *[item] * (self.single == "repeated"))
+
 
 @dataclass(frozen=True)
 class PerAxis(Kind):
@@ -58,6 +63,10 @@ class PerAxis(Kind):
         shape = "one value or a list" if self.single == "kept" else "a list"
         return f"{shape} with one entry per axis, each {self.item.describe()}"
 
+    def json_schema(self) -> Json:
+        item = self.item.json_schema()
+        return any_of(list_of(item, 1, 3), *[item] * (self.single == "kept"))
+
 
 @dataclass(frozen=True)
 class Axes(Kind):
@@ -72,6 +81,9 @@ class Axes(Kind):
 
     def describe(self) -> str:
         return f"a list of 1 to 3 entries, each {self.item.describe()}"
+
+    def json_schema(self) -> Json:
+        return list_of(self.item.json_schema(), 1, 3)
 
 
 @dataclass(frozen=True)
@@ -93,3 +105,6 @@ class Selection(Kind):
 
     def describe(self) -> str:
         return f"a list, each entry {self.item.describe()}"
+
+    def json_schema(self) -> Json:
+        return any_of(list_of(self.item.json_schema()), self.item.json_schema())

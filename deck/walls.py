@@ -8,6 +8,7 @@ from motes.deck.dimensions import CHARGE, ENERGY, Dimension
 from motes.deck.document import Tree
 from motes.deck.errors import Problem, either, suggest
 from motes.deck.expression import Expression, Number
+from motes.deck.json_shapes import Json, any_of, by_name, list_of, mapping, or_null
 from motes.deck.kinds import Choice, Kind, Profile, Temperature
 from motes.deck.lists import PerAxis, read_part
 from motes.deck.scope import AXES, Scope
@@ -75,6 +76,9 @@ class _PerSpecies(Kind):
     def describe(self) -> str:
         return f"{self.item.describe()}, for all species or by name"
 
+    def json_schema(self) -> Json:
+        return any_of(self.item.json_schema(), by_name(self.item.json_schema()))
+
 
 _KEYS: dict[str, Kind] = {
     "kind": _KIND,
@@ -108,6 +112,10 @@ class _Wall(Kind):
     def describe(self) -> str:
         return f"a kind ({_KIND.describe()}) or a mapping of {', '.join(_KEYS)}"
 
+    def json_schema(self) -> Json:
+        keys = {name: or_null(kind.json_schema()) for name, kind in _KEYS.items()}
+        return any_of(_KIND.json_schema(), mapping(keys, ["kind"]))
+
 
 class _Pair(Kind):
     def read(self, tree: Tree, scope: Scope) -> tuple[Wall, Wall]:
@@ -122,6 +130,9 @@ class _Pair(Kind):
 
     def describe(self) -> str:
         return "one wall or a pair [lower, upper]"
+
+    def json_schema(self) -> Json:
+        return any_of(_Wall().json_schema(), list_of(_Wall().json_schema(), 2, 2))
 
 
 class Boundaries(Kind):
@@ -142,6 +153,10 @@ class Boundaries(Kind):
             f"one wall for all, or per axis (a list, or keys x, y, z) {_Pair().describe()}; "
             f"a wall is {_Wall().describe()}"
         )
+
+    def json_schema(self) -> Json:
+        pair = _Pair().json_schema()
+        return any_of(_Wall().json_schema(), list_of(pair, 1, 3), mapping(dict.fromkeys(AXES, pair)))
 
 
 def solid_walls(walls: Walls) -> Iterator[tuple[int, Wall]]:

@@ -106,12 +106,23 @@ def example(name: str | None) -> int:
         width = max(map(len, decks))
         _print(*(f"{name:<{width}}  {_opening_comment(text)}" for name, text in decks.items()))
     elif (text := decks.get(name.removesuffix(".yaml"))) is not None:
-        # Not `write`: this usually goes to a file, and a deck cut short by a full disk must be an error.
-        sys.stdout.buffer.write(text.encode())
-        sys.stdout.buffer.flush()
+        _print_file(text)
     else:
         raise InputError(f"There is no example {name!r}. Choose from {', '.join(decks)}.")
     return 0
+
+
+def schema() -> int:
+    from motes.deck.json_schema import json_schema_text
+
+    _print_file(json_schema_text())
+    return 0
+
+
+def _print_file(text: str) -> None:
+    """Not by `write`: this usually goes to a file, and one cut short by a full disk must be an error."""
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()
 
 
 def _opening_comment(text: str) -> str:

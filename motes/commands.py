@@ -147,6 +147,12 @@ def export(
 
 
 @app.command()
+def schema(context: typer.Context) -> None:
+    """Print the JSON Schema of decks, with which an editor completes and checks their keys."""
+    _request(context, actions.schema)
+
+
+@app.command()
 def example(
     context: typer.Context,
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="The deck to print.")] = None,
