@@ -1,0 +1,1 @@
+"""Batch scripts: the sites, the template, and the scripts that the two make."""
