@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 # The CUDA extra. Its compilers check the GPU's kernels with or without a card.
 CUDA ?= $(if $(filter Linux,$(shell uname)),cuda12)
-LAYERS := backend comm deck inputs mesh particles postprocess solver storage
+LAYERS := backend comm deck inputs jobscripts mesh particles postprocess solver storage
 OPENMPI := $(CURDIR)/build/openmpi
 # As root too, with more ranks than cores, and on one node, where it then starts much sooner.
 UNDER_OPENMPI := MOTES_TEST_MPIRUN=$(OPENMPI)/bin/mpirun MPI4PY_LIBMPI=$(OPENMPI)/lib/libmpi.so.40 \
@@ -14,7 +14,7 @@ UNDER_OPENMPI := MOTES_TEST_MPIRUN=$(OPENMPI)/bin/mpirun MPI4PY_LIBMPI=$(OPENMPI
 OPENMPI_TESTS := tests/comm tests/storage/test_writer.py tests/storage/test_checkpoint.py \
 	tests/solver/electromagnetic/test_transports.py -k 'not (calibrate or emulated-3 or emulated-8 or trees)'
 
-.PHONY: install demo test test-openmpi validate lint links docs bench kernels gpu-check clean
+.PHONY: install demo test test-openmpi test-slurm test-packaging validate lint links docs bench kernels gpu-check clean
 
 $(VENV)/.run: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -41,6 +41,14 @@ test: $(VENV)/.dev
 test-openmpi: $(VENV)/.dev $(OPENMPI)/bin/mpirun
 	$(UNDER_OPENMPI) $(BIN)/pytest -n 2 -m 'ranks and not validation' $(OPENMPI_TESTS)
 
+# As root, with Debian's slurmctld, slurmd, slurm-client, munge and iproute2.
+test-slurm: $(VENV)/.dev
+	tests/jobscripts/with_slurm.sh $(BIN)/pytest -m slurm tests/jobscripts
+
+# With Debian's openmpi-bin, and access to PyPI.
+test-packaging: $(VENV)/.dev
+	$(BIN)/pytest -m packaging tests/test_packaging.py
+
 validate: $(VENV)/.dev $(OPENMPI)/bin/mpirun
 	$(BIN)/pytest -m validation
 	$(UNDER_OPENMPI) $(BIN)/pytest -m ranks
@@ -59,6 +67,7 @@ links:
 
 docs: $(VENV)/.run
 	$(BIN)/python -m motes.deck.reference > docs/deck-reference.md
+	$(BIN)/python -m motes.jobscripts jobscripts
 	$(BIN)/motes schema > docs/deck.schema.json
 
 bench: $(VENV)/.run

@@ -54,6 +54,8 @@ def batch_script(site: Site, job: JobRequest) -> str:
     return template.render(
         site=site,
         job=job,
+        # A login shell has `module`, but may reset the PATH that Slurm passes on.
+        login_shell=site.scheduler == "pbs" or re.search(r"^\s*(module|ml) ", site.setup, re.MULTILINE),
         name=_job_name(job.directory),
         account=_directive_word("--account", job.account),
         partition=_directive_word("--partition", site.partition if job.partition is None else job.partition),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -43,6 +43,15 @@ class Launch:
 
         return _status(resume_run(directory, self.overrides, self._options()))
 
+    def warm(self, deck: Path) -> int:
+        from motes.comm.communicator import world
+        from motes.solver.warming import warm
+
+        outcome = warm(world(), deck, self.overrides, self._options())
+        if world().rank == 0:
+            _print(outcome)
+        return 0
+
     def _options(self) -> Options:
         from motes.solver.job import Options
         from motes.solver.walltime import parse_walltime
@@ -67,6 +76,61 @@ def check(path: Path, overrides: Sequence[str], rank_count: int) -> int:
     warnings = (*deck.warnings, *plan.warnings, *memory_warnings(plan, rank_count))
     _print(*(f"Warning: {warning}" for warning in warnings))
     return 0
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """The options of `job` that say what to ask the batch system for."""
+
+    site: str
+    nodes: int
+    walltime: str
+    account: str | None
+    partition: str | None
+    ranks_per_node: int | None
+    cores_per_node: int | None
+
+
+def job(path: Path, directory: Path | None, overrides: Sequence[str], asked: Allocation) -> int:
+    """The deck is checked here, and not after a wait in the queue."""
+    from motes.comm.communicator import Communicator
+    from motes.jobscripts.script import JobRequest, batch_script
+    from motes.jobscripts.site import load_site
+    from motes.solver import assembly
+    from motes.solver.runs import default_directory
+    from motes.solver.walltime import parse_walltime
+
+    site = load_site(asked.site)
+    site = replace(
+        site,
+        ranks_per_node=asked.ranks_per_node or site.ranks_per_node,
+        cores_per_node=asked.cores_per_node or site.cores_per_node,
+    )
+    request = JobRequest(
+        deck=path.absolute(),
+        directory=(directory or default_directory(path)).absolute(),
+        nodes=asked.nodes,
+        seconds=parse_walltime(asked.walltime, "--walltime") or 0.0,
+        account=asked.account,
+        partition=asked.partition,
+        overrides=overrides,
+        python=Path(sys.executable),
+    )
+    script = batch_script(site, request)
+    deck = assembly.read_deck(Communicator(), path, overrides)
+    plan = assembly.make_plan(deck, asked.nodes * site.ranks_per_node)
+    write(sys.stderr, "".join(f"Warning: {warning}\n" for warning in (*deck.warnings, *plan.warnings)))
+    _print_file(script)
+    return 0
+
+
+def doctor(device: str, threads: int | None) -> int:
+    from motes.comm.communicator import world
+    from motes.solver.doctor.examination import examine
+    from motes.solver.failure import FAILED
+
+    say = _print if world().rank == 0 else lambda _: None
+    return 0 if examine(world(), device, threads, say) else FAILED
 
 
 def calibrate(device: str) -> int:

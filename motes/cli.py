@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from motes.solver.signals import STOP_SIGNALS, StopSignals, watch_interrupts
 
-_RUNNING_COMMANDS = ("run", "resume")
+_RUNNING_COMMANDS = ("run", "resume", "warm")
 
 
 def main() -> NoReturn:

@@ -28,6 +28,10 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=N
 
 DeckPath = Annotated[Path, typer.Argument(metavar="DECK", help="The YAML file that describes the run.")]
 RunPath = Annotated[Path, typer.Argument(metavar="DIR", help="The run's directory.")]
+OutputPath = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="DIR", help="The run's directory. Default: the deck's stem."),
+]
 Overrides = Annotated[
     list[str] | None,
     typer.Option(
@@ -36,6 +40,7 @@ Overrides = Annotated[
 ]
 DeviceName = Annotated[str, typer.Option("--device", metavar="D", help="auto, cpu, cuda or emulated.")]
 Threads = Annotated[int | None, typer.Option("--threads", metavar="N", min=1, help="Threads per rank.")]
+PerNode = Annotated[int | None, typer.Option(metavar="N", min=1, max=4096, help="Default: the site's.")]
 Walltime = Annotated[
     str | None,
     typer.Option(
@@ -73,10 +78,7 @@ def _request(context: typer.Context, action: Callable[[], int], *, on_all_ranks:
 def run(
     context: typer.Context,
     deck: DeckPath,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="DIR", help="The run's directory. Default: the deck's stem."),
-    ] = None,
+    output: OutputPath = None,
     overrides: Overrides = None,
     device: DeviceName = "auto",
     threads: Threads = None,
@@ -119,6 +121,52 @@ def check(
 ) -> None:
     """Check a deck, and print its scales and needs."""
     _request(context, lambda: actions.check(deck, overrides or [], ranks))
+
+
+@app.command()
+def job(
+    context: typer.Context,
+    deck: DeckPath,
+    site: Annotated[
+        str,
+        typer.Option(
+            metavar="S",
+            help="slurm, slurm-gpu, pbs, alps, juwels, leonardo, lumi, perlmutter, polaris, or a YAML file.",
+        ),
+    ],
+    nodes: Annotated[int, typer.Option(metavar="N", min=1, max=100_000, help="Nodes to ask for.")],
+    walltime: Annotated[str, typer.Option(metavar="T", help="The limit of each job, as in '12 h'.")],
+    account: Annotated[str | None, typer.Option(metavar="A", help="The project to charge.")] = None,
+    partition: Annotated[str | None, typer.Option(metavar="P", help="The partition, or PBS's queue.")] = None,
+    ranks_per_node: PerNode = None,
+    cores_per_node: PerNode = None,
+    output: OutputPath = None,
+    overrides: Overrides = None,
+) -> None:
+    """Print a batch script that queues job after job until the run has finished."""
+    asked = actions.Allocation(site, nodes, walltime, account, partition, ranks_per_node, cores_per_node)
+    _request(context, lambda: actions.job(deck, output, overrides or [], asked))
+
+
+@app.command()
+def warm(
+    context: typer.Context, deck: DeckPath, overrides: Overrides = None, device: DeviceName = "auto"
+) -> None:
+    """Compile a deck's kernels into the cache, by running a miniature of it.
+
+    Start it on a node like the run's, best on two ranks.
+    """
+    launch = actions.Launch(overrides or [], device, 1, None, context.obj.signals)
+    _request(context, lambda: launch.warm(deck), on_all_ranks=True)
+
+
+@app.command()
+def doctor(context: typer.Context, device: DeviceName = "auto", threads: Threads = None) -> None:
+    """Examine MPI, the GPU, the compiler cache and the binding, and test them.
+
+    Start it as you start a run, and in the same directory.
+    """
+    _request(context, lambda: actions.doctor(device, threads), on_all_ranks=True)
 
 
 @app.command()
