@@ -130,6 +130,7 @@ def rounds(options: argparse.Namespace) -> list[tuple[list[Part], float]]:
         (in_each_precision("Against the CPU", "compare"), 0.3),
         *(([each], 0.2) for each in in_each_precision("Speed of thermal_plasma.yaml", "speed")),
         ([part("Far forces of gravity", "gravity")], 0.2),
+        ([part("Gyrokinetics: cyclone.yaml", "tokamak")], 0.2),
         ([Part("Tests", [*pytest, *workers, *chosen], tests_section)], 1),
     ]
 

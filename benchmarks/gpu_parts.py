@@ -10,7 +10,7 @@ from unittest import mock
 
 import forces
 import numpy as np
-from harness import THERMAL_PLASMA, scratch, table, verdict
+from harness import INPUTS, THERMAL_PLASMA, scratch, table, verdict
 
 import motes
 from motes.backend import tuning
@@ -51,6 +51,8 @@ STARS = {
     "emulated": {"direct": (300,), "tree": (300,)},
 }
 FORCE_ERRORS = {"direct": 1e-6, "tree": 4e-4}
+# For the comparison and for the timing, and the steps of each.
+MARKERS = {"cuda": (1 << 16, 1 << 22, 20), "emulated": (1 << 10, 1 << 11, 2)}
 
 
 def say(*lines: str) -> None:
@@ -178,12 +180,33 @@ def gravity(device: str) -> bool:
     return passed
 
 
+def tokamak(device: str) -> bool:
+    """The first run, on the CPU, is the reference. The second also fills the card's compiler cache."""
+    few, many, steps = MARKERS[device]
+    rows, energies = [], []
+    for name, count in (("cpu", few), (device, few), (device, many)):
+        overrides = [f"markers.count={count}", f"time.steps={steps}", "output=null"]
+        with scratch() as folder, redirect_stdout(sys.stderr):
+            run = motes.run(INPUTS / "cyclone.yaml", folder / "run", overrides=overrides, device=name)
+            energies.append(run.history["field_energy"][-1])
+            times = (
+                run.summary["seconds"]["loop"],
+                *map(run.summary["stages"].get, ("push", "deposit", "field")),
+            )
+        rows.append([name, f"{count:,}", *(f"{1e9 * each / (count * steps):.3g}" for each in times)])
+    say(*table(["ns per marker and step", "Markers", "Step", "Push", "Deposit", "Field"], rows))
+    difference, limit = abs(energies[1] / energies[0] - 1), 1e-9
+    say(verdict(f"The energy differs from the CPU's by {difference:.1e}. Limit", difference <= limit))
+    return bool(difference <= limit)
+
+
 def main() -> None:
     parts: dict[str, Callable[..., bool]] = {
         "card": card,
         "compare": compare,
         "speed": speed,
         "gravity": gravity,
+        "tokamak": tokamak,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
@@ -191,7 +214,7 @@ def main() -> None:
     parser.add_argument("--precision", choices=CASES, default="double")
     options = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
-    more = [] if options.part in ("card", "gravity") else [options.precision]
+    more = [] if options.part in ("card", "gravity", "tokamak") else [options.precision]
     sys.exit(0 if parts[options.part](options.device, *more) else 1)
 
 

@@ -11,7 +11,8 @@ from tokamak_samples import write_circular_geqdsk
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-UNFILTERED = {"fields": {"filter_width": "off"}, "time": {"dt": 0.01}}
+# With so few markers, a longer step is unstable and magnifies round-off.
+UNFILTERED = {"fields": {"filter_width": "off"}, "time": {"dt": 0.002}}
 DECKS = {
     "linear": small(fields={"toroidal_modes": [0, 3, 6]}, perturbation={"zonal": "1e-3 * sin(20 * r)"}),
     "nonlinear": turbulent(),
@@ -21,6 +22,8 @@ DECKS = {
 
 def state(source):
     found = {f"ions {name}": column for name, column in markers_of(source).items()}
+    for name in [name for name in found if "_im_" in name]:  # of n = 0 this part is only round-off
+        found[name] = found.pop(name.replace("_im_", "_re_")) + 1j * found[name]
     return found | {"phi": source.field("phi").values}
 
 
