@@ -142,7 +142,7 @@ class Deck(BaseDeck):
 
     def check(self, scope: Scope) -> None:
         self._check_times()
-        fed = {name: each.inject and each.inject.wall for name, each in self.species.items()}
+        fed = {name: each.inject.wall if each.inject else None for name, each in self.species.items()}
         check_walls(self.grid.walls, self.model, fed)
         if self.output.snapshots:
             check_snapshot_species(self.output.snapshots.species, self.species, "species")

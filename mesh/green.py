@@ -25,7 +25,7 @@ _TABLE_SIZE = 1 << 21
 
 
 def _eigenvalues(line: Line, strength: float, frequencies: NDArray[np.int64]) -> Values:
-    return strength * (2 * np.sin(np.pi * frequencies / line.period)) ** 2
+    return strength * np.square(2 * np.sin(np.pi * frequencies / line.period))
 
 
 def response(

@@ -28,7 +28,8 @@ class ElectrostaticPlan(PlasmaPlan):
         return True
 
     def _describe_step(self) -> str:
-        return f"{self._deck.dt:.4g} s, in which {min(self._grid.spacing) / self._deck.dt:.3g} m/s crosses a cell"
+        dt = self._deck.dt
+        return f"{dt:.4g} s, in which {min(self._grid.spacing) / dt:.3g} m/s crosses a cell"
 
 
 def plan(deck: ElectrostaticDeck, rank_count: int) -> ElectrostaticPlan:

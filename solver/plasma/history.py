@@ -52,8 +52,8 @@ class EnergyWatch:
 
 def history(plasma: Plasma, step: int) -> dict[str, float]:
     domain, fields, units, names = plasma.domain, plasma.fields, plasma.units, list(plasma.species)
+    moments = plasma.measure(step)  # first, since the energy of open space needs the charge
     squares = [plasma.electric_energy(), plasma.magnetic_energy()]
-    moments = plasma.measure(step)
     if not math.isfinite(sum(squares) + sum(moments.kinetic)):
         check_fields(plasma)
     plasma.subtract_divergence()

@@ -50,7 +50,7 @@ class Remains:
         self._work: list[Callable[[], None]] = []
         if destiny:
             self._work = [
-                folder(domain, self.meshes, ON_NODES * len(self.meshes)),
+                folder(domain, self.meshes, [*ON_NODES] * len(self.meshes)),
                 domain.halo_add(self.meshes),
             ]
         for number in (number for number, mesh in destiny.items() if mesh == _STAYS):

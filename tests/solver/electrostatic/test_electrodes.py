@@ -104,6 +104,11 @@ def test_a_disc_of_charge_in_open_space_expands_as_gauss_says():
     )
 
 
+def test_asking_twice_gives_the_same_energy_of_open_space():
+    simulation = simulate(chamber([16], [["conductor", "open"]], species=cloud("1e12 m^-3")), "cpu", steps=3)
+    assert simulation.diagnostics() == simulation.diagnostics()
+
+
 def test_the_electrodes_pay_for_what_the_plasma_gains(device):
     walls = [[conductor("-20 V"), conductor("(30 V) * sin(t / (0.4 ns)) - (20 V)")]]
     species = cloud("(1e14 m^-3) * (abs(x - (4 mm)) < (1 mm))")
@@ -147,5 +152,5 @@ def test_even_a_small_net_charge_is_refused_where_it_is_certain():
 
 
 def test_a_field_that_the_model_lacks_is_refused():
-    with pytest.raises(InputError, match="The electrostatic model has no J. It has E, rho, phi"):
+    with pytest.raises(InputError, match=r"The electrostatic model has no J\. It has E, rho, phi"):
         simulate(chamber([8], "open"), "cpu").field("Jx")
