@@ -127,7 +127,7 @@ def rounds(options: argparse.Namespace) -> list[tuple[list[Part], float]]:
     return [
         ([part("The card and its copy bandwidth", "card")], 0.1),
         # These also fill the compiler cache for the timed runs.
-        (in_each_precision("Against the CPU", "compare"), 0.3),
+        ([*in_each_precision("Against the CPU", "compare"), part("Electrostatics and walls", "walls")], 0.3),
         *(([each], 0.2) for each in in_each_precision("Speed of thermal_plasma.yaml", "speed")),
         ([part("Far forces of gravity", "gravity")], 0.2),
         ([Part("Tests", [*pytest, *workers, *chosen], tests_section)], 1),

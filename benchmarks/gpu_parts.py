@@ -5,12 +5,13 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
 import forces
 import numpy as np
-from harness import THERMAL_PLASMA, scratch, table, verdict
+from harness import INPUTS, THERMAL_PLASMA, scratch, table, verdict
 
 import motes
 from motes.backend import tuning
@@ -52,6 +53,16 @@ STARS = {
 }
 FORCE_ERRORS = {"direct": 1e-6, "tree": 4e-4}
 
+# Every kernel of the electrostatic step, and on a card each kind of Fourier transform too.
+SHEATH = [
+    "grid.boundaries.x=[insulating, {kind: conductor, potential: (5 V) * sin(wp * t)}]",
+    "fields.external.B=[0, 0.01 T, 0]",
+]
+SHEATH_SHAPES = {
+    "cuda": ["grid.cells=[96, 40]", "grid.size=[24 * debye, 10 * debye]", "grid.boundaries.y=open"],
+    "emulated": [],
+}
+
 
 def say(*lines: str) -> None:
     """At once, so that it outlasts a later failure."""
@@ -89,33 +100,48 @@ def card(device: str) -> bool:
     return True
 
 
-def _state(simulation: motes.Simulation) -> Iterator[tuple[str, Any]]:
-    for name in "EBJ":
+def _state(simulation: motes.Simulation, fields: str, names: Sequence[str]) -> Iterator[tuple[str, Any]]:
+    for name in fields:
         yield name, np.array([simulation.field(name + axis).values for axis in "xyz"])
-    for species in ("electrons", "protons"):
+    for species in names:
         found = simulation.particles(species)
         order = np.argsort(found["id"])
         yield f"Momenta of {species}", np.array([found[f"p{axis}"][order] for axis in "xyz"])
-    yield "Total energy", np.array(simulation.diagnostics()["total_energy"])
+    row = simulation.diagnostics()
+    for column in ("total_energy", "injected_energy", "lost_energy", "electrode_work"):
+        if column in row:
+            yield f"`{column}`", np.array(row[column])
+
+
+def _agrees(
+    device: str, deck: Path, overrides: Sequence[str], case: Case, fields: str, species: Sequence[str]
+) -> bool:
+    ours, reference = (motes.Simulation(deck, overrides=overrides, device=name) for name in (device, "cpu"))
+    for simulation in (ours, reference):
+        simulation.step(SIZES[device].compared_steps)
+    states = (_state(simulation, fields, species) for simulation in (ours, reference))
+    errors = [
+        (name, np.linalg.norm(found - expected) / np.linalg.norm(expected), case.tolerance)
+        for (name, found), (_, expected) in zip(*states, strict=True)
+    ]
+    errors.append(("`gauss_error` itself", ours.diagnostics()["gauss_error"], case.gauss_error))
+    rows = [[name, f"{error:.1e}", verdict(f"{limit:.0e}", error <= limit)] for name, error, limit in errors]
+    say(*table(["Quantity", "Relative difference, root mean square", "Limit"], rows))
+    return all(error <= limit for _, error, limit in errors)
 
 
 def compare(device: str, precision: str) -> bool:
     case, sizes = CASES[precision], SIZES[device]
-    overrides = settings(precision, sizes.small, sizes.compared_steps)
-    ours, reference = (
-        motes.Simulation(THERMAL_PLASMA, overrides=overrides, device=name) for name in (device, "cpu")
-    )
-    for simulation in (ours, reference):
-        simulation.step(sizes.compared_steps)
-    errors = [
-        (name, np.linalg.norm(found - expected) / np.linalg.norm(expected), case.tolerance)
-        for (name, found), (_, expected) in zip(_state(ours), _state(reference), strict=True)
-    ]
-    errors.append(("`gauss_error` itself", ours.diagnostics()["gauss_error"], case.gauss_error))
     say(f"{sizes.small}³ cells and shape {case.shape}, after {sizes.compared_steps} steps.")
-    rows = [[name, f"{error:.1e}", verdict(f"{limit:.0e}", error <= limit)] for name, error, limit in errors]
-    say(*table(["Quantity", "Relative difference, root mean square", "Limit"], rows))
-    return all(error <= limit for _, error, limit in errors)
+    overrides = settings(precision, sizes.small, sizes.compared_steps)
+    return _agrees(device, THERMAL_PLASMA, overrides, case, "EBJ", ["electrons", "protons"])
+
+
+def walls(device: str) -> bool:
+    overrides, steps = SHEATH + SHEATH_SHAPES[device], SIZES[device].compared_steps
+    say(f"`sheath.yaml` after {steps} steps, with:", "", *(f"- `{each}`" for each in overrides))
+    case = CASES["double"]._replace(tolerance=1e-9, gauss_error=1e-10)  # E is a difference of the potential
+    return _agrees(device, INPUTS / "sheath.yaml", overrides, case, "E", ["electrons", "ions"])
 
 
 def _race(_gpu: Gpu, _question: str, names: Sequence[str], trial: Callable[[str], float]) -> str:
@@ -182,6 +208,7 @@ def main() -> None:
     parts: dict[str, Callable[..., bool]] = {
         "card": card,
         "compare": compare,
+        "walls": walls,
         "speed": speed,
         "gravity": gravity,
     }
@@ -191,7 +218,7 @@ def main() -> None:
     parser.add_argument("--precision", choices=CASES, default="double")
     options = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
-    more = [] if options.part in ("card", "gravity") else [options.precision]
+    more = [] if options.part in ("card", "walls", "gravity") else [options.precision]
     sys.exit(0 if parts[options.part](options.device, *more) else 1)
 
 

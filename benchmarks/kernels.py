@@ -88,7 +88,7 @@ def tour_of_lasers(case: Case) -> None:
 
 
 def tour_of_walls(case: Case) -> None:
-    """Particles come in, turn back and land. Both plasma models do that with the same kernels."""
+    """The electrostatic step. Particles come in, turn back and land, by kernels that both models use."""
     inject = {"wall": "x_upper", "current_density": 1e13, "per_step": 1.5}
     thermal = {"kind": "conductor", "particles": "thermal", "temperature": "1 keV"}
     deck = {
@@ -102,8 +102,9 @@ def tour_of_walls(case: Case) -> None:
         "numerics": {"shape": case.shape, "precision": case.precision, "filter_passes": 1},
         "species": {"electrons": {"particle": "electron", "temperature": "100 keV", "inject": inject}},
     }
-    with warnings.catch_warnings(action="ignore"):
-        motes.Simulation(deck, device="emulated").step(3)
+    for kernel in ("tuned", "plain"):
+        with warnings.catch_warnings(action="ignore"):
+            motes.Simulation(deck, overrides=[f"numerics.kernel={kernel}"], device="emulated").step(3)
 
 
 def tour_of_packing(words: Iterable[str]) -> None:

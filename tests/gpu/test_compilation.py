@@ -14,7 +14,7 @@ from motes.backend.cubin import cubin_for
 from motes.backend.marks import FORMULAS, BlockKernel, Kernel, kernel
 from motes.backend.runtime import Binding
 from motes.mesh.domain import Layout
-from motes.particles.block_kernels import ADVANCE_ON_COPY
+from motes.particles.block_kernels import ADVANCE_ON_COPY, DEPOSIT, LEAP
 from motes.particles.pushers import PUSHERS
 from motes.particles.tiles import Tiles
 
@@ -101,12 +101,24 @@ def test_so_does_every_variant(dimensions, shape, precision):
 
 @pytest.mark.validation
 @pytest.mark.parametrize("case", HEADLINE, ids=str)
-def test_so_does_injection_in_three_dimensions(case, monkeypatch):
+def test_so_do_electrostatics_and_injection_in_three_dimensions(case, monkeypatch):
     monkeypatch.setenv("MOTES_CHECK_KERNELS", "1")
     emulated.recorded.clear()
     tour_of_walls(case)
-    (binding,) = (each for each in emulated.recorded.values() if each.kernel.name.endswith("_inject"))
-    assert list(faults(binding)) == []
+    own = (
+        "_inject",
+        "meet_walls",
+        "land",
+        "_move",
+        "_descend",
+        "_leap_each",
+        "_deposit_each",
+        LEAP.name,
+        DEPOSIT.name,
+    )
+    found = [each for each in emulated.recorded.values() if each.kernel.name.endswith(own)]
+    assert len({each.kernel for each in found}) == len(own)
+    assert [fault for binding in found for fault in faults(binding)] == []
 
 
 @kernel()

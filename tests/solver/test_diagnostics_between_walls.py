@@ -46,7 +46,10 @@ def test_a_slab_of_charge_between_electrodes(tmp_path, device, capsys):
     assert run.probe("wall")["phi"] == pytest.approx([5] * 3)
     # A twentieth of the slope across half a cell, which a constant in place of a line would miss by.
     margin = abs(curvature) * 0.01 / 128 / 20
-    assert run.probe("near")["Ex"][0] == pytest.approx(-500 + curvature * 0.00499, abs=margin)
+    # The node beside a conductor lacks 1/24 of its charge: the tails of the shapes that images replace.
+    # That lowers the last E, from which the probe's line runs on for 0.436 cells.
+    depth = 0.00499 - 1.436 * 0.01 / 64 / 24
+    assert run.probe("near")["Ex"][0] == pytest.approx(-500 + curvature * depth, abs=margin)
     assert np.isnan(run.probe("leaving")["phi"]).tolist() == [False, False, True]
 
     meshes = assert_valid(tmp_path / "snapshots/step_2.h5", capsys)

@@ -110,7 +110,8 @@ def cold(spacing, cfl=0.5, **sections):
 
 
 def nearly_neutral(excess):
-    ions = electrons(particle="proton", density=f"{1 + excess} * n0")
+    """By a profile, whose charge a sample gives only roughly. Constant densities must cancel to rounding."""
+    ions = electrons(particle="proton", density=f"{1 + excess} * n0 * (x >= 0)")
     return cold(0.2, species={"e": electrons(), "ions": ions}, background="none")
 
 

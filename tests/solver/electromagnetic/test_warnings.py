@@ -87,6 +87,15 @@ def test_following_a_warnings_advice_ends_it(deck, words, remedy):
     assert not make_plan(load_deck(deck, ["=".join(re.search(remedy, warning).groups())]), 1).warnings
 
 
+@pytest.mark.parametrize(("frequency", "count"), [(20, 1), (5, 0)])
+def test_a_supply_or_a_source_that_the_step_cannot_follow(frequency, count):
+    wave = f"sin({frequency} * wp * t)"
+    supplied = static(boundaries={"kind": "conductor", "potential": f"(1 V) * {wave}"})
+    fed = beam(f"(1 + {wave})")
+    assert warnings_of(supplied).count("the potential of the wall x_lower varies along t") == count
+    assert warnings_of(fed).count("inject.current_density varies along t") == count
+
+
 EXAMPLES = [path.name for path in sorted(ROOT.glob("inputs/*.yaml")) if "model: electro" in path.read_text()]
 
 

@@ -49,15 +49,25 @@ def test_ranks_and_devices_agree(cells, ranks, device_name, tmp_path):
     on_ranks(ranks, compare, str(tmp_path), cells, device_name)
 
 
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("cells", [[37], pytest.param([5, 4, 9], marks=slow)], ids=str)
+def test_a_gpu_agrees_with_the_cpu(gpu_device, cells, model):
+    assert_agree(after_some_steps(cells, model, gpu_device), after_some_steps(cells, model, "cpu"), 1e-10)
+
+
 def ended(directory, deck):
     run = motes.open_run(directory)
     return outcome(run, deck, run.history)
 
 
 @pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize("count", [1, pytest.param(2, marks=slow)])
-def test_a_resumed_run_goes_on_with_its_accounts(model, count, tmp_path):
-    deck = busy([37], model, filter_passes=1) | {"output": {"snapshots": {"every": 50}, "checkpoints": {}}}
+@pytest.mark.parametrize(
+    ("cells", "count"),
+    [([37], 1), pytest.param([37], 2, marks=slow), pytest.param([5, 4, 9], 2, marks=slow)],
+    ids=str,
+)
+def test_a_resumed_run_goes_on_with_its_accounts(model, cells, count, tmp_path):
+    deck = busy(cells, model, filter_passes=1) | {"output": {"snapshots": {"every": 50}, "checkpoints": {}}}
     for name, steps in (("whole", 20), ("parts", 9)):
         deck["time"]["steps"] = steps
         motes.run(deck, tmp_path / name, device="cpu")
