@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from motes.comm.boxes import Box, Index
-from motes.deck.grid import Grid as StatedGrid
+
+if TYPE_CHECKING:  # or the compiler cache would take every edit of the deck's code for one of the kernels
+    from motes.deck.grid import Grid as StatedGrid
 
 AXES = "xyz"
 Points = dict[str, NDArray[np.float64]]  # coordinates by axis name, which broadcast together

@@ -49,7 +49,7 @@ def faces_of(grid: Grid, wall: int) -> Box:
 
 def fixed_rate(per_step: float) -> float:
     """The nearest that can be counted exactly."""
-    return round(per_step * 2**_RATE_BITS) / 2**_RATE_BITS
+    return round(per_step * (1 << _RATE_BITS)) / (1 << _RATE_BITS)
 
 
 @helper

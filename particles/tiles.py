@@ -134,7 +134,7 @@ class Tiling:
     def place_of(self, cells: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The tiles and the packed cells of some of the rank's cells, which are indexed [axis, cell]."""
         index, within = np.divmod(cells.T - self.domain.box.lower, self.shape)
-        return index @ self.tiles.strides, self._packed(within.T)
+        return np.dot(index, self.tiles.strides), self._packed(within.T)
 
     def sum_by_tile(self, values: NDArray[Any]) -> NDArray[Any]:
         """From a value for each cell of the box."""

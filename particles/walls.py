@@ -58,7 +58,7 @@ class Sweep(NamedTuple):
     """The kernel's index counts steps, within them the tiles near a wall, and within those the lanes."""
 
     near: Flat
-    count: int
+    tiles: int
     lanes: int
     leaving: Flat
 
@@ -179,7 +179,7 @@ def meet_walls(
     index: int, scheme: Scheme, charges: Charges, box: Enclosure, rules: Rules, sweep: Sweep, tally: Flat
 ) -> None:
     columns, item = charges.columns, index // sweep.lanes
-    tile, key = sweep.near[item % sweep.count], branch(rules.key, item // sweep.count)
+    tile, key = sweep.near[item % sweep.tiles], branch(rules.key, item // sweep.tiles)
     first = columns.start[tile] + columns.filled[tile]
     for slot in range(first + index % sweep.lanes, first + sweep.leaving[tile], sweep.lanes):
         if columns.reals[WEIGHT][slot] > 0.0 and lorentz_factor(momentum_of(columns, slot)) < LARGEST_GAMMA:
