@@ -17,6 +17,8 @@ from motes.storage.foreign.text import read_text
 
 _WIDTH, _PER_LINE = 16, 5  # of a number, in characters; numbers on a line
 _FEWEST_POINTS = 8
+_LARGEST = 1e20  # far beyond any machine in SI, and products of a few stay finite
+_NARROWEST = 1e-6  # of the grid, in metres and as a share of its distance from the origin
 
 
 def read_geqdsk(path: Path) -> tuple[Tables, list[str]]:
@@ -114,8 +116,14 @@ def _tables(file: Any) -> Tables:
     for name, values in vars(tables).items():
         if not np.isfinite(values).all():
             raise Problem(f"its {name.replace('_', ' ')} holds a NaN or an infinity")
+        # Some codes write a vast q for the separatrix, and only the middle of q is used.
+        if name != "safety_factor" and (largest := np.abs(values).max(initial=0)) > _LARGEST:
+            raise Problem(f"its {name.replace('_', ' ')} holds {largest:.3g}, which is no value in SI units")
     if min(file.rdim, file.zdim) <= 0 or file.rleft < 0:
         raise Problem("the header gives the grid a negative R, or no positive width and height")
+    if min(file.rdim, file.zdim) < _NARROWEST * max(1, *np.abs(tables.upper)):
+        size = f"{file.rdim:.3g} by {file.zdim:.3g} m, from ({lower[0]:.3g}, {lower[1]:.3g}) m"
+        raise Problem(f"the header's grid is too small to hold a plasma: {size}")
     return tables
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from motes.deck.errors import Problem, closest, either, quote
 from motes.deck.expression import Array
 from motes.storage.foreign.columns import is_comment_line, split, without_comment
-from motes.storage.foreign.table import BLANK, number_in, trimmed
+from motes.storage.foreign.table import BLANK, LONG_LINE, LONGEST_LINE, number_in, trimmed
 from motes.storage.foreign.text import read_text
 
 NAMES = ("r", "density", "ion_temperature", "electron_temperature")
@@ -33,6 +33,8 @@ _UNIT = re.compile(r"\s*(\[[^\]]*\]|\([^)]*\))")
 def read_profiles(path: Path) -> Array:
     """The columns `NAMES` as rows, with r rising. The last is there only if the file has it."""
     lines = [(at, line) for at, line in enumerate(read_text(path).splitlines(), 1) if line.strip(BLANK)]
+    if long := next((at for at, line in lines if len(line) > LONGEST_LINE), None):
+        raise Problem(f"line {long}: {LONG_LINE}")
     first = next((at for at, (_, line) in enumerate(lines) if _is_row(line)), None)
     if first is None:
         raise Problem(f"the file has no row of numbers; it needs the columns {', '.join(NAMES[:_NEEDED])}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -25,7 +26,9 @@ from motes.storage.foreign.columns import (
 
 # Spreadsheets save an empty row as its delimiters, and DOS ends a file with Ctrl-Z.
 BLANK = ' \t\n\f,;|"\x1a\N{NO-BREAK SPACE}\N{ZERO WIDTH NO-BREAK SPACE}'
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]?(nan|inf|infinity)", re.IGNORECASE)
+LONGEST_LINE = 20_000  # characters; searching a line can take a time that grows as its square
+LONG_LINE = f"this is no row of a table: it has more than {LONGEST_LINE:,} characters"
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?|[-+]?(nan|inf|infinity)", re.IGNORECASE)
 _SUMMARY = re.compile(r'[\s,;|"]*(grand total|totals?|sum|mean|average)\b', re.IGNORECASE)
 _PLAIN = str.maketrans("dD,\N{MINUS SIGN}", "ee.-", "\x1a\N{ZERO WIDTH NO-BREAK SPACE}")
 
@@ -63,7 +66,9 @@ class TextTable(BodyFile):
 
     def _lines(self) -> Iterator[tuple[int, str]]:
         with self.path.open(encoding=self._encoding, errors="replace") as file:
-            for line, text in enumerate(file, 1):
+            for line, text in enumerate(iter(partial(file.readline, LONGEST_LINE + 1), ""), 1):
+                if len(text) > LONGEST_LINE:
+                    raise self._error(line, LONG_LINE)
                 if text.strip(BLANK):
                     yield line, text.rstrip("\n")
 
