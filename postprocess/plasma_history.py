@@ -45,28 +45,35 @@ def energy_picture(history: History, dimension: int) -> Picture:
     return Picture("energy", title, caption + _failure(history), figure)
 
 
+def energy_drift(history: History) -> tuple[NDArray[Any], bool]:
+    """What nothing explains, and whether that is relative. It is not if the run began with no energy."""
+    if "energy_error" in history:
+        return history["energy_error"], True
+    total = history["total_energy"]
+    with np.errstate(invalid="ignore", over="ignore"):
+        return (total - total[0]) / (total[0] if total[0] > 0 else 1), bool(total[0] > 0)
+
+
+def conservation_errors(history: History, dimension: int) -> dict[str, NDArray[Any]]:
+    drift, is_relative = energy_drift(history)
+    measure = "relative" if is_relative else f"in {per_absent_length('J', dimension)}"
+    return {f"Error of the energy, {measure}": drift, "Residual of Gauss's law": history["gauss_error"]}
+
+
 def conservation_picture(history: History, dimension: int) -> Picture:
     title = "Conservation"
     figure, grid = panels(title, 1, 2, (4.8, 3.4))
     time = time_axis(history, grid[0])
     drift_axes, gauss_axes = grid[0]
 
-    total = history["total_energy"]
+    drift, is_relative = energy_drift(history)
     heading, meaning = "Drift of the total energy", "The change of the total energy W from its first value W₀"
-    with np.errstate(invalid="ignore", over="ignore"):
-        drift = total - total[0]
-        if "energy_error" in history:
-            heading, meaning = (
-                "Energy not accounted for",
-                "The gain of energy that no wall, source or laser explains",
-            )
-            drift = history["energy_error"]
-            scale, quantity = power_scale("", drift), "share of the energy supplied"
-        elif total[0] > 0:
-            drift = drift / total[0]
-            scale, quantity = power_scale("", drift), r"$(W - W_0)\,/\,W_0$"
-        else:
-            scale, quantity = prefixed_scale(per_absent_length("J", dimension), drift), "$W - W_0$"
+    scale, quantity = power_scale("", drift), r"$(W - W_0)\,/\,W_0$"
+    if "energy_error" in history:
+        heading, quantity = "Energy not accounted for", "share of the energy supplied"
+        meaning = "The gain of energy that no wall, source or laser explains"
+    elif not is_relative:
+        scale, quantity = prefixed_scale(per_absent_length("J", dimension), drift), "$W - W_0$"
     curve(drift_axes, time, scale(drift), color="black")
     drift_axes.set_title(heading, fontsize=12)
     drift_axes.set_ylabel(scale.label(quantity))

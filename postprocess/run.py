@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
@@ -18,6 +18,9 @@ from motes.postprocess.poloidal import PoloidalField
 from motes.storage.directory import RunDirectory
 from motes.storage.history import read_history
 from motes.storage.tables import is_table_of_bodies
+
+if TYPE_CHECKING:
+    from motes.deck.load import AnyDeck
 
 
 class Run:
@@ -52,6 +55,19 @@ class Run:
     def summary(self) -> dict[str, Any]:
         """The content of summary.json; empty if the run has not yet written that."""
         return dict(self._directory.read_summary() or {})
+
+    def unit(self, column: str) -> str:
+        """Of a column of the history, particles, escapers, orbits, probes or tracks; "" if it has none."""
+        from motes.postprocess.units import column_unit
+
+        return column_unit(self._deck, column)
+
+    @cached_property
+    def _deck(self) -> "AnyDeck":
+        from motes.deck.load import load_deck
+        from motes.deck.source import read_source
+
+        return load_deck(read_source(self._directory.deck))
 
     @property
     def steps(self) -> list[int]:

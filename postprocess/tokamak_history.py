@@ -170,10 +170,33 @@ def power_picture(run: TokamakRun) -> Picture:
     return Picture("power_balance", title, caption, figure)
 
 
-def _draw_rates(run: TokamakRun, axes: Axes) -> None:
+def conservation_errors(run: TokamakRun) -> dict[str, NDArray[Any]]:
+    if run.linear:
+        measured, given = _rates(run)
+        return {"Growth rate from W less that from the power, late in the run": (measured - given)[run.late]}
+    return {"Energy left over, as a share of the largest W": _left_over(run)}
+
+
+def _rates(run: TokamakRun) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The growth rate from the field's energy, and from the power that the markers give it."""
     time, energy = run.history["time"], positive(run.history["field_energy"])
     measured = np.gradient(np.log(energy), time) / 2 if len(time) > 1 else np.full(1, np.nan)
-    given = run.history["power"] / (2 * energy)
+    return measured, run.history["power"] / (2 * energy)
+
+
+def _works(run: TokamakRun) -> list[NDArray[Any]]:
+    """The change of W since the start, and the work of the markers, of noise and of the sinks."""
+    names = "field_energy", "marker_work", "noise_work", "sink_work"
+    return [run.history[name] - run.history[name][0] for name in names]
+
+
+def _left_over(run: TokamakRun) -> NDArray[Any]:
+    change, *works = _works(run)
+    return np.asarray(change - sum(works)) / (peak(run.history["field_energy"]) or 1.0)
+
+
+def _draw_rates(run: TokamakRun, axes: Axes) -> None:
+    time, (measured, given) = run.history["time"], _rates(run)
     lines = [curve(axes, time, measured, color="black"), curve(axes, time, given, color=COLOURS[1], ls="--")]
     legend(axes, lines, ["(dW/dt) / 2W", "P / 2W"])
     axes.set_ylabel(f"rate ({_RATE})")
@@ -182,8 +205,7 @@ def _draw_rates(run: TokamakRun, axes: Axes) -> None:
 
 def _draw_accounts(run: TokamakRun, terms_axes: Axes, rest_axes: Axes, noise_axes: Axes) -> None:
     history, time = run.history, run.history["time"]
-    names = "field_energy", "marker_work", "noise_work", "sink_work"
-    change, markers, noise, sinks = (history[name] - history[name][0] for name in names)
+    change, markers, noise, sinks = _works(run)
     scale = power_scale(_ENERGY, change, markers, sinks)
     terms = {
         "change of W": (change, "black", "-"),
@@ -197,7 +219,7 @@ def _draw_accounts(run: TokamakRun, terms_axes: Axes, rest_axes: Axes, noise_axe
     set_heading(terms_axes, "Work since the start")
     terms_axes.set_ylabel(scale.label("energy"))
 
-    rest = (change - markers - sinks - noise) / (peak(history["field_energy"]) or 1.0)
+    rest = _left_over(run)
     scale = power_scale("", rest)
     curve(rest_axes, time, scale(rest), color=COLOURS[3])
     set_heading(rest_axes, "Left over")

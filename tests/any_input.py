@@ -14,10 +14,9 @@ from motes.deck.errors import InputError, Problem
 _SEARCH = int(os.environ.get("MOTES_TEST_SEARCH", "0"))
 _CPU_SECONDS = 20
 
-NUMBERS = [
-    *"0 -0 1 -1 2 3 7 0.5 -0.5 0.999 1e-3 1e3 1e9 2147483648 1e18 1e30 -1e30 1e-30".split(),
-    *"1e99 1e-99 1e160 1e-160 1e308 -1e308 5e-324 1e999 nan inf -inf".split(),
-]
+_ORDINARY = "0 -0 1 -1 2 3 7 0.5 -0.5 0.999 1e-3 1e3 1e9 2147483648 1e18 1e30 -1e30 1e-30"
+_EXTREME = "1e99 1e-99 1e160 1e-160 1e308 -1e308 5e-324 1e999 nan inf -inf"
+NUMBERS = _ORDINARY.split() + _EXTREME.split()
 _SCRAPS = [
     *" \t\n\r\f\0\x1a\x85\u2028\ufeff\xa0,;|:#%!&*?\"'`\\/()[]{}<>=+-._^~@°²٣µ−eEdD09",
     *(

@@ -1,7 +1,9 @@
 import base64
+import html
 import re
 import shutil
 import sys
+import tracemalloc
 
 import h5py
 import matplotlib
@@ -28,6 +30,7 @@ def test_the_page_holds_everything_and_keeps_users_text_as_text(make_run):
     made.add_history(4)
     made.add_snapshot(0, {"rho": 1}, {r"<i>$\x$": {"x": [0, 1e-6], "px": [1e-24, 2e-24]}})
     made.write_summary({"status": "finished", "seconds": {"loop": 10.0}, "stages": {"<u>push": 2.5}})
+    made.log.write_text("step 1\nWarning: <b>hot\nWarning: <b>hot\n")
     settings = dict(matplotlib.rcParams.copy().find_all("^(?!backend$)"))
     names, page = plotted(made)
 
@@ -41,7 +44,44 @@ def test_the_page_holds_everything_and_keeps_users_text_as_text(make_run):
     assert not re.search("<(b|i|u|script)>", page)
     for text in ("&lt;b&gt;run", "&lt;script&gt;µ", "finished", "&lt;u&gt;push", "2.500", "25.0%"):
         assert text in page
+    assert page.count("Warning: &lt;b&gt;hot") == 1
     assert dict(matplotlib.rcParams.copy().find_all("^(?!backend$)")) == settings
+
+
+def rows(page):
+    found = (re.findall(r"<t[dh][^>]*>(.*?)</t[dh]>", row) for row in re.findall("<tr>(.*)</tr>", page))
+    return {html.unescape(name): cells for name, *cells in found}
+
+
+def test_conservation_and_imbalance_are_given_as_numbers(make_run):
+    made = make_run((4,))
+    made.add_history(3, total_energy=[4, 3.9, 4.02], gauss_error=[0, 3e-15, 1e-15])
+    times = {"stages": {"push": 2.0, "idle": 0.0}, "stage_ranges": {"push": [1.0, 3.0], "idle": [0.0, 0.0]}}
+    made.write_summary({"ranks": 2, "results": {"imbalance": 1.25, "rebalances": 3}, **times})
+    _, page = plotted(made)
+    assert rows(page)["Error of the energy, relative"] == ["0.005", "0.025"]
+    assert rows(page)["Residual of Gauss's law"] == ["1e-15", "3e-15"]
+    assert rows(page)["push"] == ["2.000", "100.0%", "1.000", "3.000", "1.50"]
+    assert rows(page)["Stage"][-1] == "Imbalance"
+    assert "1.250 times the mean work. Rebalances: 3." in page
+
+
+@pytest.mark.validation
+def test_plotting_a_large_run_needs_a_fraction_of_its_size(make_run):
+    made = make_run((4096, 2048))
+    line, count = np.sin(np.arange(2048) / 50), 12 << 20
+    for step in range(3):
+        made.add_snapshot(step, {"rho": line}, {"e": {"x": np.linspace(0, 1e-3, count)}} if step == 2 else {})
+    size = sum(path.stat().st_size for path in made.snapshot_files().values())
+    tracemalloc.start()
+    try:
+        names, _ = plotted(made)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    print(f"{peak / 1e6:.0f} MB for a run of {size / 1e6:.0f} MB")
+    assert {"rho", "phase_space_e"} <= set(names)
+    assert peak < size / 4
 
 
 def test_a_run_that_has_only_begun(make_run):

@@ -1,3 +1,4 @@
+import shutil
 import sys
 
 import numpy as np
@@ -8,7 +9,7 @@ from motes.postprocess.field import field_unit, split_field_name
 from motes.postprocess.gadget import export_run
 from motes.postprocess.run import open_run
 
-from support import launch
+from support import ROOT, launch
 
 
 def test_field_names():
@@ -125,3 +126,27 @@ def test_a_plasma_has_no_bodies_to_list_or_export(make_run):
     with pytest.raises(ValueError, match="holds a plasma"):
         list(export_run(made.path))
     assert not made.gadget.exists()
+
+
+@pytest.mark.parametrize(
+    ("example", "units"),
+    [
+        (
+            "weibel",
+            {"time": "s", "up_kinetic_energy": "J/m", "weight": "1/m", "Bz": "T", "a_energy_count": ""},
+        ),
+        (
+            "diode",
+            {"e_lost_charge_x_upper": "C/m²", "electrode_work": "J/m²", "energy_error": "", "phi": "V"},
+        ),
+        ("plummer", {"time": "", "x": "", "core_density": ""}),
+        ("free_floating_planets", {"vx": "km/s", "stars_mass": "Msun", "stars_half_mass_radius": "pc"}),
+        ("cyclone", {"time": "R0/v_t", "R": "rho", "field_energy_n39": "n0 T0 rho³"}),
+    ],
+)
+def test_columns_have_the_units_of_their_model(tmp_path, example, units):
+    shutil.copy(ROOT / f"inputs/{example}.yaml", tmp_path / "deck.yaml")
+    run = open_run(tmp_path)
+    assert {name: run.unit(name) for name in units} == units
+    with pytest.raises(InputError, match="has no column 'colour'"):
+        run.unit("colour")

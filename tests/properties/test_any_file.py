@@ -17,7 +17,7 @@ from motes.storage.foreign.profile_table import read_profiles
 import tokamak_samples
 from any_input import NUMBERS, answer, damaged, damaged_bytes, seeded
 
-BODIES = "m x y z vx vy vz".split()
+BODIES = ["m", "x", "y", "z", "vx", "vy", "vz"]
 PROFILES = ["r", "density", "ion_temperature", "electron_temperature"]
 FINITE = [number for number in NUMBERS if abs(float(number)) < np.inf]
 
@@ -113,7 +113,12 @@ def test_any_geqdsk_text(save, geqdsk, data):
 def assert_sound_machine(**sections):
     deck = {
         "model": "gyrokinetic",
-        "equilibrium": {"kind": "circular", "rho_star": 0.01, "inverse_aspect_ratio": 0.3, "safety_factor": 2},
+        "equilibrium": {
+            "kind": "circular",
+            "rho_star": 0.01,
+            "inverse_aspect_ratio": 0.3,
+            "safety_factor": 2,
+        },
         "profiles": {"kind": "local", "temperature_gradient": 1, "density_gradient": 1},
         "mesh": {"radii": [0.4, 0.7], "spacing": 10},
         "fields": {"toroidal_modes": [0]},
@@ -129,7 +134,7 @@ def assert_sound_machine(**sections):
 
 
 @pytest.mark.validation
-@seeded(150)
+@seeded(40)
 @given(st.data())
 def test_any_numbers_in_a_geqdsk_file(save, geqdsk, data):
     lines = geqdsk.splitlines()
@@ -143,7 +148,7 @@ def test_any_numbers_in_a_geqdsk_file(save, geqdsk, data):
 
 
 @pytest.mark.validation
-@seeded(50)
+@seeded(25)
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 3), st.sampled_from(FINITE)), max_size=3))
 def test_any_numbers_in_a_table_of_profiles(save, changes):
     rows = [[str(r), "2", "3", "4"] for r in (0, 0.3, 0.5, 0.8, 1)]

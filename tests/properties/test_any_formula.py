@@ -14,8 +14,9 @@ from motes.deck.terms import FUNCTIONS
 from any_input import NUMBERS, answer, damaged, seeded
 
 PLACES = {name: np.array([-1.0, 0.0, 1e-6, 1e200]) for name in "xyzt"}
-ATOMS = [*NUMBERS, *"x t c pi m_e k".split(), *"(1 um)|(2 keV/c^2)|(1e300 Msun^12)|(1e-300 fs^12)".split("|")]
-OPERATORS = "+ - * / ^ ** < <= == != and or".split()
+QUANTITIES = ["(1 um)", "(2 keV/c^2)", "(1e300 Msun^12)", "(1e-300 fs^12)"]
+ATOMS = [*NUMBERS, *QUANTITIES, "x", "t", "c", "pi", "m_e", "k"]
+OPERATORS = [*"+-*/^<", "**", "<=", "==", "!=", "and", "or"]
 
 
 def compound(part):
