@@ -215,7 +215,7 @@ def test_a_basis_richer_than_the_mesh_stays_sound(order, spacing):
     # The splines are fewer than the layers of nodes, so they cannot swing between those.
     (zonal,) = solved(flat := solver_on(space, (0,), 0, spacing=0.01), charge[:1].real)
     radii, profile = flat.zonal_profile()
-    assert len(radii) // 2 <= MINOR * order / spacing / 1.5
+    assert len(radii) // 2 <= round(MINOR * order / spacing / 1.5)
     assert abs(profile).max() == pytest.approx(abs(zonal).max(), rel=0.1)
 
 

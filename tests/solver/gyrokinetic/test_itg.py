@@ -41,7 +41,6 @@ def rates(mode):
 
 
 def assert_is_itg(mode, angle=0.3):
-    print(mode)
     assert mode["direction"] == "ion" and abs(mode["peak_angle"]) < angle and mode["settled"]
 
 
@@ -60,7 +59,6 @@ def test_a_small_machine_grows_as_fast_as_its_markers_give_power(device):
     deck = small(markers={"count": 2**13}, mesh={"radii": [0.1, 0.9]}, time={"steps": 80, "dt": 0.2})
     simulation = finished(deck, device)
     (mode,), last = simulation._model.results()["modes"], simulation.diagnostics()
-    print(mode, last)
     assert mode["direction"] == "ion" and abs(mode["peak_angle"]) < 0.5
     assert 0.5 * 0.338 < mode["growth_rate"] < 0.338
     assert last["power"] / (2 * last["field_energy"]) == pytest.approx(mode["growth_rate"], rel=0.15)
@@ -101,7 +99,6 @@ def test_the_spectrum_is_that_of_gx(n, steps):
 def test_no_drive_no_growth():
     deck = cyclone(profiles={"temperature_gradient": 0, "density_gradient": 0})
     energy = history_of(simulate(deck, "cpu", threads=2), 160, 10)["field_energy"]
-    print(energy / energy[0])
     assert (np.diff(energy[::4]) < 0).all()  # the seed mixes away, down to the markers' noise
     assert energy[-1] < 0.1 * energy[0]
 
@@ -127,7 +124,6 @@ def test_the_global_case_without_the_filter():
             short, fields={"filter_width": "off"}, markers={"count": 2**18}, time={"steps": 280, "dt": 0.05}
         )
     )
-    print(filtered)
     assert_is_itg(mode, 0.4)
     assert mode["growth_rate"] == pytest.approx(0.258, rel=0.1)
     assert mode["frequency"] == pytest.approx(0.704, rel=0.05)

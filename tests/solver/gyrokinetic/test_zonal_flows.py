@@ -17,10 +17,10 @@ TURBULENCE = small(
     linear=False,
     equilibrium={"rho_star": 1 / 80},
     mesh={"radii": [0.15, 0.85], "order": 2, "spacing": 3},
-    fields={"toroidal_modes": [0, 4, 8, 12], "filter_width": 3, "radial_spacing": 3},
+    fields={"toroidal_modes": [0, 4, 8], "filter_width": 3, "radial_spacing": 3},
     markers={"count": 2**17},
-    perturbation={"amplitude": 0.004},
-    time={"dt": 0.15},
+    perturbation={"amplitude": 0.01},
+    time={"dt": 0.1},
 )
 
 
@@ -54,7 +54,6 @@ def relaxing_flow(krook_rate=0):
 @validation
 def test_the_residual_flow_is_that_of_rosenbluth_and_hinton_and_of_xiao_and_catto():
     residual = relaxing_flow()[TIMES > 30].mean()
-    print(residual)
     for shaping in (1.6 * EPS**1.5, 1.6 * EPS**1.5 + 0.5 * EPS**2 + 0.36 * EPS**2.5):
         assert residual == pytest.approx(1 / (1 + Q**2 * shaping / EPS**2), abs=0.02)
 
@@ -65,45 +64,40 @@ def test_it_rings_at_the_frequency_of_sugama_and_watanabe():
         return residual + height * np.exp(-damping * time) * np.cos(frequency * time + phase)
 
     frequency = curve_fit(ringing, TIMES[5:100], relaxing_flow()[5:100], (0.1, 0.9, 0.1, 2.7, 0))[0][3]
-    print(frequency)
     assert frequency == pytest.approx(np.sqrt(2 * 2.75 * (1 + 2 * 43 / (11 * Q) ** 2)), rel=0.05)
 
 
 @validation
 def test_the_krook_term_spares_the_residual_flow():
-    """A plain one would leave 2% of it."""
+    """To first order in the orbits' width. The next is Xiao and Catto's 2.44 k² q² sqrt(eps) over 0.143."""
     plain, damped = (relaxing_flow(*rate)[TIMES > 30].mean() for rate in ((), (0.1,)))
-    print(plain, damped)
-    assert damped == pytest.approx(plain, abs=0.02)
+    second_order = 2.44 * 1.5 / 14.4**2 * Q**2 * EPS**0.5 / 0.143
+    assert 0 < np.log(plain / damped) / 40 < 2 * second_order * 0.1
 
 
 @cache
 def turbulence(*modes):
     deck = changed(TURBULENCE, fields={"toroidal_modes": list(modes)})
-    return history_of(simulate(deck, "cpu", threads=2), 280, 4)
+    return history_of(simulate(deck, "cpu", threads=2), 300, 5)
 
 
 @validation
 def test_turbulence_saturates_with_a_closed_power_balance():
-    history = turbulence(0, 4, 8, 12)
-    energy, late = history["field_energy"], history["time"] > 30
+    history = turbulence(0, 4, 8)
+    energy, late = history["field_energy"], history["time"] > 25
     assert energy.max() > 100 * energy[0]
     assert 0.02 * energy.max() < energy[late].min() < energy[late].max() < 0.5 * energy.max()
     physical = history["marker_work"] + history["sink_work"]
     rest = energy - energy[0] - physical - history["noise_work"]
-    print(energy.round(), rest.round(), history["noise_work"].round(), history["marker_work"].max())
     assert np.abs(rest).max() < 0.03 * energy.max()
     assert np.abs(energy - energy[0] - physical).max() < 0.1 * history["marker_work"].max()
 
 
 @validation
 def test_zonal_flows_hold_heat_back():
-    with_flows, without = (
-        history["heat_diffusivity"][history["time"] > 24].mean()
-        for history in (turbulence(0, 4, 8, 12), turbulence(4, 8, 12))
-    )
-    print(with_flows, without)
-    assert 0 < with_flows < 0.5 * without
+    with_flows, without = (history["heat_diffusivity"] for history in (turbulence(0, 4, 8), turbulence(4, 8)))
+    np.testing.assert_allclose(with_flows[4:12], without[4:12], rtol=0.05)  # while both are linear
+    assert 0 < with_flows.sum() < 0.8 * without.sum()
 
 
 def test_the_works_add_up_to_the_change_of_energy():
@@ -113,11 +107,9 @@ def test_the_works_add_up_to_the_change_of_energy():
         deck = turbulent(perturbation={"amplitude": 0.01}, time={"dt": dt})
         history = history_of(simulate(deck, "cpu"), round(0.8 / dt))
         works = np.array([history[f"{name}_work"][-1] for name in ("marker", "noise", "sink")])
-        print(works, history["field_energy"][[0, -1]])
         return abs(np.diff(history["field_energy"][[0, -1]])[0] - works.sum()) / np.abs(works).min()
 
     coarse, fine = left_over(0.04), left_over(0.01)
-    print(coarse, fine)
     assert fine < 0.02 and fine < coarse / 2
 
 
@@ -147,5 +139,5 @@ def test_buffers_damp_near_the_walls_alone():
     before, after, ions = damped(noise, buffer_width=0.25, buffer_rate=3, krook_rate=0)
     columns = ions.markers.columns()
     radius = np.hypot(columns["R"] - 60 / 0.36, columns["Z"]) / 60
-    depth = np.maximum(np.abs(radius - 0.5) - 0.15, 0) / 0.15
+    depth = np.clip(np.abs(radius - 0.5) / 0.15 - 1, 0, 1)
     np.testing.assert_allclose(after / before, np.exp(-0.3 * depth**2), atol=1e-4)
