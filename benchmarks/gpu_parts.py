@@ -53,14 +53,15 @@ STARS = {
 }
 FORCE_ERRORS = {"direct": 1e-6, "tree": 4e-4}
 
-# Every kernel of the electrostatic step, and on a card each kind of Fourier transform too.
-SHEATH = [
-    "grid.boundaries.x=[insulating, {kind: conductor, potential: (5 V) * sin(wp * t)}]",
-    "fields.external.B=[0, 0.01 T, 0]",
-]
-SHEATH_SHAPES = {
-    "cuda": ["grid.cells=[96, 40]", "grid.size=[24 * debye, 10 * debye]", "grid.boundaries.y=open"],
-    "emulated": [],
+# Every kernel of the electrostatic step. A card also takes the transforms of open space, in 2D.
+PLATES = "[insulating, {kind: conductor, potential: (5 V) * sin(wp * t)}]"
+SHEATH = {
+    "cuda": [
+        "grid.cells=[96, 40]",
+        "grid.size=[24 * debye, 10 * debye]",
+        f"grid.boundaries=[{PLATES}, open]",
+    ],
+    "emulated": [f"grid.boundaries=[{PLATES}]"],
 }
 
 
@@ -138,7 +139,7 @@ def compare(device: str, precision: str) -> bool:
 
 
 def walls(device: str) -> bool:
-    overrides, steps = SHEATH + SHEATH_SHAPES[device], SIZES[device].compared_steps
+    overrides, steps = [*SHEATH[device], "fields.external.B=[0, 0.01, 0]"], SIZES[device].compared_steps
     say(f"`sheath.yaml` after {steps} steps, with:", "", *(f"- `{each}`" for each in overrides))
     case = CASES["double"]._replace(tolerance=1e-9, gauss_error=1e-10)  # E is a difference of the potential
     return _agrees(device, INPUTS / "sheath.yaml", overrides, case, "E", ["electrons", "ions"])
