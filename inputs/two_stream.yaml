@@ -1,6 +1,6 @@
 # Two cold electron beams pass through each other. The box holds the fastest wave, k v = sqrt(3/8) wp.
 # Theory: it grows at wp / sqrt(8) = 0.3536 wp, and electric_energy at twice that, until the beams roll
-# up into a vortex in phase space at about wp t = 28.
+# up into a vortex in phase space at about wp t = 31.
 model: electrostatic
 constants:
   n0: 1e18 m^-3

@@ -20,6 +20,7 @@ class EnergyWatch:
 
     def __init__(self, deck: Deck) -> None:
         self.first: float | None = None
+        self.supplied = 0.0  # the most so far, since electrodes may take back all that they gave
         external = field_formulas(deck.fields.external, "")
         self._conserved = all(component >= 3 for component, _, _ in external)  # B does no work
 
@@ -31,8 +32,8 @@ class EnergyWatch:
         if self.first is None:
             return []
         gains = [sign * row[name] for name, sign in signs.items() if sign]
-        supplied = self.first + sum(gain for gain in gains if gain > 0)
-        error = (stored - self.first - sum(gains)) / supplied if supplied else 0.0
+        self.supplied = max(self.supplied, self.first + sum(gain for gain in gains if gain > 0))
+        error = (stored - self.first - sum(gains)) / self.supplied if self.supplied else 0.0
         if gains:
             row["energy_error"] = error
         if not (self._conserved and abs(error) > _NOTABLE_DRIFT):

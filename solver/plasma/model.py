@@ -70,6 +70,7 @@ class PlasmaModel(ABC):
         )
         self.plasma, self._rebalances = self.plasma_type(self._deck, domain, self._units), saved["rebalances"]
         self._energy.first, self.time = saved["first_energy"], checkpoint.step * self.last_dt
+        self._energy.supplied = saved.get("supplied_energy", 0.0)
         self.plasma.ledger.restore(saved.get("ledger", {}))
         restart.restore(self.plasma, checkpoint)
         if not same_ranks and balance.is_due(self._deck, domain, 0):
@@ -109,8 +110,8 @@ class PlasmaModel(ABC):
         check_fields(self.plasma)
         boxes = self.plasma.domain.boxes
         metadata = {"boxes": [boxes.lower.tolist(), boxes.upper.tolist()], "rebalances": self._rebalances}
-        accounts = {"first_energy": self._energy.first, "ledger": self.plasma.ledger.state()}
-        return State(metadata | accounts, restart.parts(self.plasma))
+        energies = {"first_energy": self._energy.first, "supplied_energy": self._energy.supplied}
+        return State(metadata | energies | {"ledger": self.plasma.ledger.state()}, restart.parts(self.plasma))
 
     def particle_count(self) -> int:
         return int(self.plasma.domain.ranks.sum(self.plasma.census.total))

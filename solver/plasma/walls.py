@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import constants as si
@@ -29,6 +29,17 @@ _FAR = 1 << 40
 _GPU_LANES = 64  # threads that share the leavers of a tile
 _WAYS = {LOST: "lost", INJECTED: "injected"}
 _QUANTITIES = ("count", "charge", "energy")
+
+
+class _Passage(NamedTuple):
+    """One species going one way through one wall."""
+
+    first: int  # its place in the tally
+    wall: int
+    way: int
+    unit_charge: float
+    unit_energy: float
+    accounts: list[str]  # of its count, charge and energy, and of the energy of all
 
 
 class _Inlet:
@@ -90,22 +101,18 @@ class ParticleWalls:
     def _open_accounts(self, plasma: Plasma) -> None:
         self._ledger.open("injected_energy", GAIN)
         self._ledger.open("lost_energy", LOSS)
-        shape = (len(plasma.species), *TALLY_SHAPE)
-        self._accounts: dict[int, str] = {}  # by place in the tally
-        self._scales = np.ones(shape)
+        self._passages: list[_Passage] = []
         for number, (name, species) in enumerate(plasma.deck.species.items()):
-            self._scales[number, ..., 1:] = np.multiply(
-                plasma.units.particles, (species.charge, species.mass * si.c**2)
-            )
+            charge, energy = (plasma.units.particles * x for x in (species.charge, species.mass * si.c**2))
             for wall, given in self._walls.items():
                 fate, fed = given.particles[name], species.inject and species.inject.wall == WALL_NAMES[wall]
                 for way in [LOST] * (fate != "reflect") + [INJECTED] * bool(fed or fate == "thermal"):
-                    for column, quantity in enumerate(_QUANTITIES):
-                        account = f"{name}_{_WAYS[way]}_{quantity}_{WALL_NAMES[wall]}"
-                        self._accounts[int(np.ravel_multi_index((number, wall, way, column), shape))] = (
-                            account
-                        )
+                    first = np.ravel_multi_index((number, wall, way, 0), (len(plasma.species), *TALLY_SHAPE))
+                    accounts = [f"{name}_{_WAYS[way]}_{each}_{WALL_NAMES[wall]}" for each in _QUANTITIES]
+                    for account in accounts:
                         self._ledger.open(account, NOTE)
+                    accounts.append(f"{_WAYS[way]}_energy")
+                    self._passages.append(_Passage(int(first), wall, way, charge, energy, accounts))
 
     def _bind(self, plasma: Plasma, scheme: Scheme, enclosure: Enclosure) -> None:
         deck, domain, tiling, device = plasma.deck, self._domain, plasma.tiling, self._domain.device
@@ -172,12 +179,12 @@ class ParticleWalls:
         if self.remains:
             self._land()
             self.remains.gather()
-        amounts = self._mirror.fetched().reshape(self._scales.shape) * self._scales
+        # In plain floats, since on so few numbers NumPy's calls would cost more than a small step's push.
+        tally, self.landed = self._mirror.fetched().tolist(), [0.0] * len(WALL_NAMES)
         self._tally.fill(0)
-        flat, totals = amounts.ravel().tolist(), amounts.sum(axis=0)
-        for place, account in self._accounts.items():
-            self._ledger.add(account, flat[place])
-        lost, injected = totals[..., 2].sum(axis=0).tolist()
-        self._ledger.add("lost_energy", lost)
-        self._ledger.add("injected_energy", injected)
-        self.landed = (totals[:, LOST, 1] - totals[:, INJECTED, 1]).tolist()
+        for first, wall, way, unit_charge, unit_energy, accounts in self._passages:
+            if count := tally[first]:
+                charge, energy = unit_charge * tally[first + 1], unit_energy * tally[first + 2]
+                for account, amount in zip(accounts, (count, charge, energy, energy), strict=True):
+                    self._ledger.add(account, amount)
+                self.landed[wall] += charge if way == LOST else -charge

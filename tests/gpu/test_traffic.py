@@ -78,3 +78,16 @@ def overlap_on_each_rank():
 
 def test_the_exchange_of_current_overlaps_the_interior():
     on_ranks(2, overlap_on_each_rank)
+
+
+def test_an_electrostatic_step_between_walls_keeps_its_meshes_on_the_card():
+    inject = {"wall": "x_lower", "current_density": "1e-3 * q_e * n0 * c", "per_step": 2}
+    deck = plasma([200], model="electrostatic", species={"e": SPECIES["electrons"] | {"inject": inject}})
+    plate, waits = {"kind": "conductor", "potential": "(1 V) * sin(wp * t)"}, []
+    for wall in ("insulating", "open"):
+        deck["grid"]["boundaries"] = [[plate, wall]]
+        step = per_step(deck)
+        assert step.bytes_up == 0
+        assert step.bytes_down <= 400, "the walls' tally and a few numbers"
+        waits.append(step.waits)
+    assert waits == [1, 3]

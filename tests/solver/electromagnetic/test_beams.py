@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from scipy import constants as si
+from scipy import special
 
 import motes
 
-from support import N0, SKIN, electrons, plasma, simulate, vector
+from support import N0, SKIN, electrons, on_ranks, plasma, simulate, vector
 
 WIDTH = 0.5  # skin depths
 
@@ -46,6 +47,30 @@ def test_a_beam_in_open_space_starts_with_its_boosted_field(device, gamma, direc
         scale = 1 if name[0] == "E" else si.c
         np.testing.assert_allclose(found.values * scale, expected, rtol=0, atol=5e-3 * peak, err_msg=name)
     assert simulation.diagnostics()["gauss_error"] < 1e-11
+
+
+def check_bunch(gamma):
+    """In its own frame it is a Gaussian ball. It moves along y."""
+    beta = (1 - gamma**-2) ** 0.5
+    density = f"1e-6 * n0 * exp(-(x**2 + ({gamma} * y)**2 + z**2) / (2 * ({WIDTH} * skin)**2))"
+    beam = electrons(density=density, drift=[0, f"{beta} * c", 0], loading="regular")
+    deck = walled([40] * 3, "absorbing", (0.1, 0.1 / gamma, 0.1), species={"beam": beam}, background="none")
+    deck["grid"]["absorbing_cells"] = 4
+    simulation, width = simulate(deck, "cpu"), WIDTH * SKIN
+    for name, along, sign in (("Ex", 0, 1), ("Ey", 1, 1), ("Ez", 2, 1), ("Bx", 2, 1), ("Bz", 0, -1)):
+        found = simulation.field(name)
+        place = np.ix_(*found.coordinates)
+        s = np.sqrt(place[0] ** 2 + (gamma * place[1]) ** 2 + place[2] ** 2) / width
+        within = special.gammainc(1.5, s**2 / 2) * (np.pi / 2) ** 0.5
+        electric = -si.e * 1e-6 * N0 / si.epsilon_0 * within / s**3 * place[along]
+        expected = electric if name[0] == "E" else sign * beta / si.c * electric
+        np.testing.assert_allclose(found.values, expected, rtol=0, atol=0.02 * expected.max(), err_msg=name)
+    assert simulation.diagnostics()["gauss_error"] < 1e-11
+
+
+@pytest.mark.validation
+def test_so_does_a_bunch_in_three_dimensions_on_two_ranks():
+    on_ranks(2, check_bunch, 20)
 
 
 def test_a_beam_carries_its_field_along_without_radiating():

@@ -42,6 +42,17 @@ def test_a_capacitor_follows_its_supplies_and_stores_their_work(device):
     )
 
 
+def test_an_empty_gap_whose_voltage_passes_zero_has_no_energy_error():
+    simulation, errors = (
+        simulate(chamber([16], [["conductor", conductor("(5 V) * sin(pi * t / (70 ps))")]]), "cpu"),
+        [],
+    )
+    for _ in range(100):
+        errors.append(simulation.diagnostics()["energy_error"])
+        simulation.step()
+    assert np.abs(errors).max() < 1e-12
+
+
 def test_a_lid_on_a_grounded_trough_gives_the_textbook_series():
     def error(cells):
         deck = chamber([cells, cells], {"x": "conductor", "y": ["conductor", conductor("2 V")]})

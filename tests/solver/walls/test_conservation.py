@@ -57,6 +57,7 @@ def test_gauss_law_holds_and_every_particle_is_counted(cells, numerics, device_n
         ("electrostatic", "insulating"),
         ("electrostatic", {"kind": "insulating", **THERMAL}),
         ("electrostatic", [["conductor", "open"]]),
+        ("electrostatic", [[{"kind": "conductor", "potential": "(2e5 V) * sin(wp * t)"}, "open"]]),
         ("electrostatic", "open"),
     ],
     ids=str,
@@ -69,6 +70,19 @@ def test_the_energy_accounts_balance(model, walls):
     assert history["injected_energy"][-1] > 0.1 * history["total_energy"][0]
     assert imbalance(history) < 0.003
     assert 0 < np.abs(history["energy_error"]).max() < 0.003
+
+
+@slow
+@pytest.mark.parametrize("sides", ["open", "insulating", ["open", "insulating"]], ids=str)
+def test_the_accounts_balance_between_plates_with_sides(sides):
+    plates = [{"kind": "conductor", "potential": "(2e5 V) * sin(wp * t)"}, {"kind": "conductor", **THERMAL}]
+    inject = {"wall": "y_upper", "current_density": "0.05 * q_e * n0 * c", "per_step": 2}
+    species = {"e": electrons(**HOT, per_cell=40, inject=inject)}
+    deck = walled([20, 12], [plates, sides], "electrostatic", species=species)
+    deck["time"]["cfl"] = 0.25
+    history = history_of(simulate(deck, "cpu"), 400, every=20)
+    assert np.abs(history["electrode_work"]).max() > 0.03 * history["total_energy"].max()
+    assert imbalance(history) < 0.003
 
 
 def test_an_insulator_keeps_the_charge_that_hits_it():

@@ -50,6 +50,26 @@ def test_a_diode_fed_at_twice_the_limit_passes_the_limit(tmp_path):
 
 
 @pytest.mark.validation
+def test_cold_ions_at_the_limit_have_childs_potential(tmp_path):
+    """They start at rest on the wall. The case is WarpX's Pierce diode."""
+    ions = {"charge": "q_e", "mass": 39 * si.atomic_mass}
+    ions["inject"] = {"wall": "x_lower", "current_density": 38.79, "per_step": 15}
+    walls = [["conductor", {"kind": "conductor", "potential": "-93 kV"}]]
+    deck = {
+        "model": "electrostatic",
+        "grid": {"cells": [128], "size": ["8 cm"], "boundaries": walls},
+        "time": {"steps": 5000, "dt": 0.4 * 0.08 / 128 / (2 * si.e * 93e3 / ions["mass"]) ** 0.5},
+        "species": {"ions": ions},
+        "output": {"history": {"every": 50}, "snapshots": {"every": 5000, "species": []}},
+    }
+    result = motes.run(deck, tmp_path, device="cpu", threads=1)
+    phi = result.field("phi")
+    assert np.abs(phi.values / -93e3 - (phi.coordinates[0] / 0.08) ** (4 / 3)).max() < 0.01
+    assert late_current(result.history, "ions_lost_charge_x_upper") == pytest.approx(38.79, rel=0.01)
+    assert imbalance(result.history) < 1e-3
+
+
+@pytest.mark.validation
 def test_a_sheath_floats_at_the_potential_that_balances_its_currents(tmp_path):
     """In units of T and Debye lengths. Electrons beyond the wall's barrier never return."""
     result = run("sheath", tmp_path, "output.snapshots={every: 37, fields: [phi], species: []}")
