@@ -1,5 +1,6 @@
 # A hydrogen plasma flows at Mach 1.5 onto an insulator, which charges up until it takes no net current.
 # Theory: the wall floats at -T ln(sqrt(m_p / (2 pi m_e)) / 1.5) = -24.3 V, behind a few Debye lengths of sheath.
+# That is what a particle on the wall feels, across its shape; phi on the wall's own node is near -25 V.
 model: electrostatic
 constants:
   n0: 1e16 m^-3

@@ -64,8 +64,8 @@ def test_cold_ions_at_the_limit_have_childs_potential(tmp_path):
     }
     result = motes.run(deck, tmp_path, device="cpu", threads=1)
     phi = result.field("phi")
-    assert np.abs(phi.values / -93e3 - (phi.coordinates[0] / 0.08) ** (4 / 3)).max() < 0.01
-    assert late_current(result.history, "ions_lost_charge_x_upper") == pytest.approx(38.79, rel=0.01)
+    assert np.abs(phi.values / -93e3 - (phi.coordinates[0] / 0.08) ** (4 / 3)).max() < 1e-3
+    assert result.history["ions_lost_count_x_lower"][-1] == 0, "none is turned back"
     assert imbalance(result.history) < 1e-3
 
 
@@ -92,4 +92,5 @@ def test_a_sheath_floats_at_the_potential_that_balances_its_currents(tmp_path):
     guess = wall * np.exp(-x / 3) * np.array([[1], [-1 / 3]])
     theory = integrate.solve_bvp(poisson, lambda a, b: [a[0] - wall, b[0]], x, guess)
     assert theory.success
-    np.testing.assert_allclose(potential[2:], theory.sol(x[2:-1])[0], atol=0.04 * -wall)
+    # The wall's charge has that shape too. The two act at the deeper of their nodes: 1 - 0.75² cells in.
+    np.testing.assert_allclose(potential[2:], theory.sol(x[2:-1] - 7 / 16 / 4)[0], atol=0.02 * -wall)
