@@ -1,9 +1,10 @@
-"""The whole of inputs/wakefield.yaml, against WarpX if MOTES_WARPX names the folder of its executables."""
+"""The loop of inputs/wakefield.yaml, against WarpX if MOTES_WARPX names the folder of its executables."""
 
 import argparse
 import csv
 import math
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +20,6 @@ from motes.solver.electromagnetic.waves import GaussianWave
 
 TARGET_RATIO = 3
 WAKEFIELD = INPUTS / "wakefield.yaml"
-_QUIET = ("output.snapshots=null",)
 
 
 class Outcome(NamedTuple):
@@ -31,11 +31,10 @@ class Outcome(NamedTuple):
     kinetic_energy: float
 
 
-def ours() -> Outcome:
+def ours(overrides: Sequence[str]) -> Outcome:
     with scratch() as folder:
-        execute(
-            motes("run", WAKEFIELD, "-o", "run", "--device", "cpu", "--threads", 1, overrides=_QUIET), folder
-        )
+        command = motes("run", WAKEFIELD, "-o", "run", "--device", "cpu", "--threads", 1, overrides=overrides)
+        execute(command, folder)
         with (folder / "run/history.csv").open() as file:
             last = {name: float(text) for name, text in list(csv.DictReader(file))[-1].items()}
         seconds = summary(folder / "run")["seconds"]["loop"]
@@ -99,12 +98,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=positive, default=3)
     parser.add_argument("--tiling", nargs="+", choices=("off", "on"), default=["off", "on"], help="WarpX's")
+    parser.add_argument("--end", help="in place of the deck's, such as '300 fs'")
+    parser.add_argument("--cells", nargs=2, type=positive, help="in place of the deck's")
     options, peer = parser.parse_args(), os.environ.get("MOTES_WARPX")
-    deck = load_deck(read_source(WAKEFIELD), _QUIET)
+    changes = {"output.snapshots": "null", "time.end": options.end, "grid.cells": options.cells}
+    overrides = [f"{key}={value}" for key, value in changes.items() if value]
+    deck = load_deck(read_source(WAKEFIELD), overrides)
     assert isinstance(deck, ElectromagneticDeck)
     found: dict[str, list[Outcome]] = {}
     for _ in range(options.repeats):
-        found.setdefault("motes", []).append(ours())
+        found.setdefault("motes", []).append(ours(overrides))
         for setting in (warpx.Setting(each == "on") for each in options.tiling) if peer else ():
             outcome = theirs(warpx.executable(Path(str(peer)), deck), deck, setting)
             found.setdefault(f"WarpX, {setting}", []).append(outcome)
