@@ -9,11 +9,11 @@ constants:
   beta: 0.3                     # of the sheet's particles, along z
   B0: sqrt(4 * mu0 * n0 * T * sqrt(1 - beta**2))     # its pressure is that of the sheet
   width: B0 / (2 * mu0 * q_e * n0 * beta * c)        # and its curl is the sheet's current
-  Lx: 64 * skin
-  Ly: 32 * skin
-  flux: 0.1 * B0 * width        # of the ripple that starts an X-point in the middle
+  Lx: 40 * skin
+  Ly: 20 * skin
+  flux: 0.3 * B0 * width        # of the ripple that starts an X-point in the middle
 grid:
-  cells: [256, 128]
+  cells: [128, 64]
   lower: [-Lx / 2, -Ly / 2]
   upper: [Lx / 2, Ly / 2]
   boundaries: {y: {kind: conductor, particles: reflect}}
@@ -25,15 +25,15 @@ species:
     density: where(abs(y) < 4 * width, n0 * sech(y / width)**2, 0)
     temperature: T
     drift: [0, 0, beta * c]
-    per_cell: 8
+    per_cell: 16
   sheet_positrons:
     particle: positron
     density: where(abs(y) < 4 * width, n0 * sech(y / width)**2, 0)
     temperature: T
     drift: [0, 0, -beta * c]
-    per_cell: 8
-  electrons: {particle: electron, density: 0.2 * n0, temperature: T, per_cell: 4}
-  positrons: {particle: positron, density: 0.2 * n0, temperature: T, per_cell: 4}
+    per_cell: 16
+  electrons: {particle: electron, density: 0.2 * n0, temperature: T, per_cell: 6}
+  positrons: {particle: positron, density: 0.2 * n0, temperature: T, per_cell: 6}
 background: matching
 fields:
   initial:
@@ -43,4 +43,11 @@ fields:
       - 0
 output:
   history: {every: 10}
-  snapshots: {interval: 20 / wp, fields: [B, J], species: []}
+  snapshots: {interval: 10 / wp, fields: [B, J], species: []}
+  probes:
+    middle: {at: [0, 0], fields: [Ez], every: 2}
+  histograms:
+    spectrum:
+      species: electrons
+      axes: {energy: {range: [10 keV, 10 MeV], scale: log, bins: 60}}
+      interval: 10 / wp

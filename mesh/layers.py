@@ -48,6 +48,8 @@ def layer_box(grid: Grid, axis: int, side: int, thickness: int) -> Box:
 
 class _Sweep(NamedTuple):
     cells: Lattice
+    run: int  # points that one index takes, along a row
+    deeper: int  # 1 if the rows run into the layer
     inner: int  # points from one depth to the next
     depths: int
     ahead: int  # the steps to the two ends of a difference
@@ -58,14 +60,18 @@ class _Sweep(NamedTuple):
     factors: tuple[float, float]
 
 
-@kernel(grain=8192)
-def _absorb(point: int, values: Flat, memory: Flat, fading: Flat, sweep: _Sweep) -> None:
-    at, kept = lattice_index(point, sweep.cells), fading[point // sweep.inner % sweep.depths]
+@kernel(grain=512)
+def _absorb(index: int, values: Flat, memory: Flat, fading: Flat, sweep: _Sweep) -> None:
+    point = index * sweep.run
+    at, depth = lattice_index(point, sweep.cells), point // sweep.inner % sweep.depths
     for each in range(2):
-        source, place = at + sweep.sources[each], point + sweep.memories[each]
-        slope = sweep.factors[each] * (values[source + sweep.ahead] - values[source - sweep.behind])
-        memory[place] = kept * (memory[place] + slope) - slope
-        values[at + sweep.targets[each]] += memory[place]
+        source, target = at + sweep.sources[each], at + sweep.targets[each]
+        ahead, behind, place = source + sweep.ahead, source - sweep.behind, point + sweep.memories[each]
+        for along in range(sweep.run):
+            slope = sweep.factors[each] * (values[ahead + along] - values[behind + along])
+            kept = fading[depth + sweep.deeper * along]
+            memory[place + along] = kept * (memory[place + along] + slope) - slope
+            values[target + along] += memory[place + along]
 
 
 class Layer:
@@ -80,6 +86,9 @@ class Layer:
         held = box.cut(0, box.lower[0], box.upper[0] + 1)  # with a guard, for a window to slide in
         self.memory = Side(domain.device.shaped_zeros((MEMORIES, *held.shape), domain.real), held, boxes)
         self.own = self.memory.array[:, :-1]
+        # Finding a point takes four divisions, which the CPU spreads over a row.
+        self._run = 1 if domain.device.is_gpu else max(box.shape[-1], 1)
+        self._indices = box.size // self._run
         self._launches = [self._bind(magnetic) for magnetic in (BACKWARD, FORWARD)] if box.size else []
 
     def _bind(self, magnetic: int) -> Launch:
@@ -93,6 +102,8 @@ class Layer:
         target, source, memory = 3 * magnetic, 3 - 3 * magnetic, self.memory.held.size
         sweep = _Sweep(
             domain.lattice(box),
+            self._run,
+            int(axis == domain.grid.dimensions - 1),
             math.prod(box.shape[axis + 1 :]),
             box.shape[axis],
             magnetic * stride,
@@ -108,4 +119,4 @@ class Layer:
     def absorb(self, *, magnetic: bool) -> None:
         """A whole step's worth, after the field's own advance."""
         if self._launches:
-            self._launches[magnetic](self.box.size)
+            self._launches[magnetic](self._indices)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -24,14 +25,17 @@ def slider(domain: Domain, side: Side, scratch: Array) -> Callable[[], None]:
     ahead = Boxes(side.boxes.lower, side.boxes.upper.copy())
     ahead.upper[:, 0] += (ahead.shapes > 0).all(axis=1)
     fetch = Transfer(domain.transports, side, side._replace(boxes=ahead), domain.grid.period, add=False)
-    moves = [(component[1:], component[:-1]) for component in side.array if component[1:].size]
-    spare = scratch.reshape(-1)[: moves[0][0].size].reshape(moves[0][0].shape) if moves else scratch
+    layer = math.prod(side.array.shape[2:])
+    flat = [component.reshape(-1) for component in side.array if component[1:].size]
+    moves = [(each[layer:], each[:-layer]) for each in flat]
+    if domain.device.is_gpu:
+        spare = scratch.reshape(-1)[: flat[0].size - layer] if flat else scratch
+        moves = [half for source, target in moves for half in ((source, spare), (spare, target))]
 
     def slide() -> None:
         fetch()
         for source, target in moves:
-            spare[...] = source
-            target[...] = spare
+            target[...] = source
 
     return slide
 

@@ -101,9 +101,20 @@ class Conveyor:
             if front.size and not population.is_empty
         ]
 
+    def _make_room_ahead(self) -> None:
+        """For what the next tile holds. Or the tiles at the plasma's rear edge would overflow at each move."""
+        row = self._migration.tiling.tiles.strides[0]
+        for particles in self._migration.species if row < self._tiles else ():
+            filled = particles.columns.filled
+            expected = filled.copy()
+            expected[:-row] = np.maximum(filled[:-row], filled[row:])
+            particles.make_room(expected)
+
     def move(self) -> None:
         """Collective. The grid and the fields have moved already."""
         migration = self._migration
+        if migration.tiling.domain.grid.travelled % migration.tiling.shape[0] == 0:
+            self._make_room_ahead()
         for particles in migration.species:
             cells = particles.columns.cell.values[: particles.slots]
             cells -= cell_step(1, 0, migration.tiling.dimensions)

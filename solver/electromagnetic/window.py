@@ -52,7 +52,7 @@ class MovingWindow:
         """Collective."""
         plasma = self._plasma
         try:
-            while plasma.domain.grid.travelled < cells_travelled(plasma.deck, step + 1):
+            for _ in range(plasma.domain.grid.travelled, cells_travelled(plasma.deck, step + 1)):
                 self._move_fields(step)
                 if plasma.species:
                     self._move_particles(step)

@@ -119,6 +119,24 @@ def test_the_layer_returns_under_1e_5_at_45_degrees(polarisation):
     assert row["radiated_energy"] == pytest.approx(row["laser_energy"], rel=1e-4)
 
 
+@pytest.mark.parametrize("across", [0, pytest.param(2, marks=pytest.mark.validation)])
+def test_a_flash_leaves_through_all_faces_edges_and_corners(across):
+    """Its E has no divergence on the grid, so nothing static stays behind."""
+    centred = [f"({axis} / (1 um) - 4)" for axis in "xyz"[: 1 + across]]
+    bell = f"(1e9 V/m) * exp(-2 * ({' + '.join(f'{each}**2' for each in centred)}))"
+
+    def difference(axis):
+        ends = (bell.replace(f"{axis} / (1 um)", f"{axis} / (1 um) + {half}") for half in (0.1, -0.1))
+        return "({} - {})".format(*ends)
+
+    deck = vacuum([40] * len(centred), [8] * len(centred), None)
+    deck["fields"] = {"initial": {"E": [f"-{difference('y')}" if across else 0, difference("x"), 0]}}
+    simulation = simulate(deck, "cpu")
+    first = simulation.diagnostics()["total_energy"]
+    assert max(row_at(simulation, time)["total_energy"] for time in (13, 16)) < 1e-5 * first
+    assert simulation.diagnostics()["radiated_energy"] == pytest.approx(first, rel=0.02)
+
+
 def focal_spot(simulation, name, along, place):
     """The envelope's peak, and its 1/e radius along each other axis, where the pulse is at a place."""
     field = simulation.field(name)

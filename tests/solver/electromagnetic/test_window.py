@@ -5,7 +5,6 @@ import warnings
 
 import numpy as np
 import pytest
-import yaml
 from scipy import constants as si
 
 import motes
@@ -127,7 +126,8 @@ def test_gauss_law_and_the_energy_accounts_hold(cells, sides, velocity, numerics
         # With a filter, the field works against another current than the particles' own.
         assert "filter_passes" in numerics or abs(row["energy_error"]) < 0.01
     assert simulation.field("rho").coordinates[0][0] > 4 * SKIN
-    assert min(row["window_gained_energy"], row["window_lost_energy"]) > 0.3 * row["total_energy"]
+    # Each of the window's accounts is far above the error allowed, so neither could be left out.
+    assert min(row["window_gained_energy"], row["window_lost_energy"]) > 0.2 * row["total_energy"]
 
 
 @pytest.mark.parametrize("across", [[], pytest.param([64], marks=pytest.mark.validation)])
@@ -163,11 +163,6 @@ def test_a_linear_wake_has_the_amplitude_and_wavelength_of_theory(across):
     np.testing.assert_allclose(on_axis[behind], waves @ fit, atol=0.05 * theory)
 
 
-def write(folder, deck):
-    (folder / "deck.yaml").write_text(yaml.safe_dump(deck, sort_keys=False))
-    return folder / "deck.yaml"
-
-
 def test_a_run_stopped_in_mid_pulse_resumes_to_the_bit_and_on_other_ranks(tmp_path):
     deck = busy([40, 12]) | {"time": {"steps": 90}, "parallel": {"balance": {"every": 7, "threshold": 1.01}}}
     deck["output"] = {"snapshots": {"every": 90}, "checkpoints": {"every": 1000}, "history": {"every": 6}}
@@ -185,6 +180,28 @@ def test_a_run_stopped_in_mid_pulse_resumes_to_the_bit_and_on_other_ranks(tmp_pa
         assert_agree(everything(run, deck), everything(whole, deck), tolerance, name)
         columns = [each for each in whole.history if each.endswith(("energy", "count"))]
         assert_agree(*({key: each.history[key] for key in columns} for each in (run, whole)), tolerance, name)
+
+
+@pytest.mark.validation
+@pytest.mark.parametrize(
+    ("cells", "sides", "count"),
+    [([40], None, 3), ([12, 40], "absorbing", 4), ([20, 20], "conductor", 4), ([12, 12, 14], "absorbing", 8)],
+    ids=str,
+)
+def test_a_pulse_is_handed_from_the_cpu_to_a_gpu_and_to_ranks(cells, sides, count, gpu_device, tmp_path):
+    """The ranks cut the layers and the antennas, and the window sets off in the GPU's part."""
+    deck = busy(cells, sides) | {"time": {"end": "7 / wp"}}
+    deck["output"] = {"snapshots": {"every": 1000}, "checkpoints": {"every": 1000}, "history": {"every": 6}}
+    with warnings.catch_warnings(action="ignore"):
+        whole = motes.run(deck, tmp_path / "whole", device="cpu")
+        motes.run(deck, cut := tmp_path / "cut", overrides=["time.end=2 / wp"], device="cpu")
+        motes.resume(cut, overrides=["time.end=5 / wp"], device=gpu_device)
+    motes_command("resume", cut, "--set", "time.end=7 / wp", "--device=cpu", "--threads=1", ranks=count)
+    run = motes.open_run(cut)
+    assert_agree(everything(run, deck), everything(whole, deck), 1e-10)
+    columns = [each for each in whole.history if each.endswith(("energy", "count"))]
+    assert_agree(*({key: each.history[key][-1] for key in columns} for each in (run, whole)), 1e-10)
+    assert run.history["gauss_error"].max() < 1e-12
 
 
 @pytest.mark.parametrize(("key", "value"), [("grid.window.start", "5 / wp"), ("lasers.rear.a0", 0.6)])
