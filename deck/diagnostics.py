@@ -174,7 +174,7 @@ class Histogram(ParticleDiagnostic):
 
 
 class Tracks(ParticleDiagnostic):
-    alternatives = (*Schedule.alternatives, OneOf("ids", "count", required=True))
+    alternatives = (*Schedule.alternatives, OneOf("ids", "count", required=True))  # type: ignore[assignment]
 
     count: Annotated[int | None, Whole(1, _MOST_TRACKS)] = key(
         "Follows at most so many of the particles that pass: those that drew the lowest lots."

@@ -1,5 +1,6 @@
 # Magnetic reconnection in a Harris sheet of electrons and positrons, between conducting mirrors.
-# Expected: 
+# Expect an X-point in the middle and one island. Around wp t = 100 flux reconnects at about 0.07 vA B0, with
+# vA = 0.76 c, as is usual without collisions. By the end, a fifth of magnetic_energy is in the particles.
 model: electromagnetic
 constants:
   n0: 1e18 m^-3                 # of each species, in the middle of the sheet

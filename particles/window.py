@@ -102,7 +102,7 @@ class Conveyor:
         ]
 
     def _make_room_ahead(self) -> None:
-        """For what the next tile holds. Or the tiles at the plasma's rear edge would overflow at each move."""
+        """For what the next tile holds, or those at the plasma's rear edge would overflow at each move."""
         row = self._migration.tiling.tiles.strides[0]
         for particles in self._migration.species if row < self._tiles else ():
             filled = particles.columns.filled

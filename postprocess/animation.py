@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -28,7 +29,7 @@ class Animation:
     show: Callable[[int], None]
 
     def gif(self, figure: Figure, comment: str) -> bytes:
-        canvas = FigureCanvasAgg(figure)
+        canvas: Any = FigureCanvasAgg(figure)  # whose methods have no types
         figure.set_dpi(_DOTS_PER_INCH)
         self.clock.title.set_text(self.labels[-1])
         borders = [spine for each in self.artists if each.axes for spine in each.axes.spines.values()]

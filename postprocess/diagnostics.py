@@ -121,5 +121,6 @@ class SliceFrames:
 
 
 def in_box(field: FieldSlice) -> NDArray[np.bool_]:
-    inside: NDArray[np.bool_] = ~np.isnan(field.values[(slice(None), *[0] * len(field.axes))])
+    corner: Any = (slice(None), *[0] * len(field.axes))
+    inside: NDArray[np.bool_] = ~np.isnan(field.values[corner])
     return inside

@@ -48,7 +48,8 @@ def tracks_picture(tracks: StoredDiagnostic) -> Picture:
             across, up = (quantities[name][1](quantities[name][0][own]) for name in view)
             broken = (np.insert(each, np.flatnonzero(apart) + 1, np.nan) for each in (across, up))
             curve(axes, *broken, color=colour, linewidth=1.0)
-    for axes, (across, up) in zip(row, views, strict=True):
-        axes.set(xlabel=quantities[across][1].label(across), ylabel=quantities[up][1].label(up))
+    for axes, view in zip(row, views, strict=True):
+        xlabel, ylabel = (quantities[name][1].label(name) for name in view)
+        axes.set(xlabel=xlabel, ylabel=ylabel)
     caption = f"{len(shown)} of the {len(ids)} tracked macroparticles of {about['species']}."
     return Picture(f"tracks_{tracks.name}", title, caption, figure)

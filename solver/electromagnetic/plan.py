@@ -46,7 +46,7 @@ class ElectromagneticPlan(PlasmaPlan):
 
     @property
     def checkpoint_bytes(self) -> int:
-        return super().checkpoint_bytes + round(self._layer_bytes.sum())
+        return super().checkpoint_bytes + round(float(self._layer_bytes.sum()))
 
     def memory_bytes(self, rank: int) -> int:
         return super().memory_bytes(rank) + round(float(self._layer_bytes[rank]))

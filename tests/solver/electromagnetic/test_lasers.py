@@ -129,12 +129,12 @@ def test_a_flash_leaves_through_all_faces_edges_and_corners(across):
         ends = (bell.replace(f"{axis} / (1 um)", f"{axis} / (1 um) + {half}") for half in (0.1, -0.1))
         return "({} - {})".format(*ends)
 
-    deck = vacuum([40] * len(centred), [8] * len(centred), None)
+    deck = vacuum([40] * 3 if across else [200], [8] * len(centred), None)
     deck["fields"] = {"initial": {"E": [f"-{difference('y')}" if across else 0, difference("x"), 0]}}
     simulation = simulate(deck, "cpu")
     first = simulation.diagnostics()["total_energy"]
     assert max(row_at(simulation, time)["total_energy"] for time in (13, 16)) < 1e-5 * first
-    assert simulation.diagnostics()["radiated_energy"] == pytest.approx(first, rel=0.02)
+    assert simulation.diagnostics()["radiated_energy"] == pytest.approx(first, rel=0.02, abs=0)
 
 
 def focal_spot(simulation, name, along, place):

@@ -249,7 +249,11 @@ def test_the_wakefield_deck_keeps_its_accounts_and_resumes_on_other_ranks(tmp_pa
     stored_and_lost = sum(history[f"{each}_energy"] for each in ("total", "lost", "radiated", "window_lost"))
     supplied = sum(history[f"{each}_energy"] for each in ("laser", "injected", "window_gained"))
     assert np.abs(stored_and_lost - supplied).max() < 0.01 * supplied[-1]
-    assert history["gauss_error"][history["electrons_count"] > 0].max() < 1e-11
+    assert history["gauss_error"].max() < 1e-11
+    wake = whole.field("Ex")
+    x, on_axis = wake.coordinates[0][1:], wake.values[:, 48]
+    rises = x[(on_axis[:-1] <= 0) & (on_axis[1:] > 0)]
+    assert (-on_axis.min(), rises[1] - rises[0]) == pytest.approx((240e9, 13.2e-6), rel=0.02), "as it says"
 
     cut = tmp_path / "cut"
     motes.run(WAKEFIELD, cut, overrides=["time.end=45 fs", "output.checkpoints.every=100000"], device="cpu")
