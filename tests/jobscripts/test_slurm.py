@@ -18,12 +18,14 @@ from support import BIN, ROOT, launch, motes_command
 
 pytestmark = pytest.mark.slurm
 
-LONG = ("--set", "time.steps=12000", "--set", "output.snapshots.every=4000")
+ENDLESS = 10**8
+OUTPUT = ("--set", "output.checkpoints.wall_interval=0.3 s", "--set", "output.snapshots.every=100000")
 
 
 @pytest.fixture(autouse=True)
-def own_slurm():
+def own_slurm(monkeypatch):
     assert "MOTES_TEST_SLURM" in os.environ, "These tests submit only to the Slurm of `make test-slurm`."
+    monkeypatch.setenv("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")  # the daemons share the ranks' cores
     yield
     slurm("scancel", "--user=root")
     until(lambda: not slurm("squeue", "--noheader"))
@@ -76,8 +78,12 @@ def log():
 
 
 def until_stepping():
-    until(lambda: summary().get("status") == "running")
-    time.sleep(0.3)
+    until(lambda: (now := summary()).get("status") == "running" and now["step"] > now["first_step"])
+
+
+def end_at(deck, step):
+    """Each job reads the deck anew. So a run can last until it is stopped, on a machine of any speed."""
+    deck.write_text(re.sub(r"steps: \d+", f"steps: {step}", deck.read_text()))
 
 
 def has_been_warned(process):
@@ -85,12 +91,17 @@ def has_been_warned(process):
     return int(pending, 16) >> (signal.SIGUSR1 - 1) & 1
 
 
-def bring_the_limit_near(job):
-    """Slurm looks at the limits twice a minute, so the ranks are paused until its own signal reaches them."""
+def ranks_of(job):
     tasks = slurm("scontrol", "listpids", job).splitlines()[1:]
     found = [psutil.Process(int(line.split()[0])) for line in tasks]
     ranks = [each for each in found if each.cmdline()[1:5] == ["-P", "-m", "motes", "run"]]
     assert len(ranks) == 2
+    return ranks
+
+
+def bring_the_limit_near(job):
+    """Slurm looks at the limits twice a minute, so the ranks are paused until its own signal reaches them."""
+    ranks = ranks_of(job)
     for rank in ranks:
         rank.suspend()
     slurm("scontrol", "update", f"JobId={job}", "TimeLimit=5")
@@ -100,7 +111,8 @@ def bring_the_limit_near(job):
 
 
 def test_a_job_is_signalled_requeues_and_ends_as_an_uninterrupted_run(deck):
-    job, stops = submit(deck, *LONG), [0]
+    end_at(deck, ENDLESS)
+    job, stops = submit(deck, *OUTPUT), [0]
     for restarts in (1, 2):
         until_stepping()
         bring_the_limit_near(job)
@@ -108,40 +120,46 @@ def test_a_job_is_signalled_requeues_and_ends_as_an_uninterrupted_run(deck):
         assert (summary()["status"], summary()["stopped_by"]) == ("stopped", "SIGUSR1")
         assert summary()["first_step"] == stops[-1] < summary()["step"]
         stops.append(summary()["step"])
+        end_at(deck, ENDLESS if restarts == 1 else stops[-1] + 50)
         # Slurm would hold a requeued job for two minutes.
         slurm("scontrol", "update", f"JobId={job}", "TimeLimit=60", "StartTime=now")
     assert ended(job) == ("COMPLETED", "0:0", 2), log()
     assert summary().items() >= {"status": "finished", "ranks": 2, "first_step": stops[-1]}.items()
     assert log().count("The kernels of") == 1 and log().count("Stopped by SIGUSR1") == 2
 
-    motes_command("run", deck, "-o", "whole", *LONG, ranks=2)
+    motes_command("run", deck, "-o", "whole", *OUTPUT, ranks=2)
     assert Path("a run/history.csv").read_text() == Path("whole/history.csv").read_text()
     chain, whole = motes.open_run("a run"), motes.open_run("whole")
-    assert chain.steps == whole.steps == [0, 4000, 8000, 12000]
+    assert chain.steps == whole.steps == [0, stops[-1] + 50]
     np.testing.assert_equal(dict(chain.particles("electrons")), dict(whole.particles("electrons")))
     np.testing.assert_array_equal(chain.field("Ex").values, whole.field("Ex").values)
     print(log())
 
 
-def test_a_failure_is_not_requeued(deck):
-    job = submit(deck, "--set", "fields.external.E=[1e3 * sqrt(1 - t / (1 fs)), 0, 0]")
-    state, status, restarts = ended(job)
-    assert (state, restarts, summary()["status"]) == ("FAILED", 0, "failed"), log()
+def test_a_job_that_loses_a_rank_ends_and_is_not_requeued(deck):
+    end_at(deck, ENDLESS)
+    job = submit(deck, *OUTPUT)
+    until_stepping()
+    ranks_of(job)[1].kill()
+    assert ended(job)[::2] == ("FAILED", 0), log()
     assert "no further job" in log()
 
 
 def test_a_stop_file_ends_the_chain_and_the_same_script_goes_on(deck):
-    job = submit(deck, *LONG)
+    end_at(deck, ENDLESS)
+    job = submit(deck, *OUTPUT)
     until_stepping()
     Path("a run/STOP").touch()
     assert ended(job) == ("FAILED", "75:0", 0), log()
     stop = summary()["step"]
+    end_at(deck, stop + 10)
     assert ended(slurm("sbatch", "--parsable", "job.sh").strip()) == ("COMPLETED", "0:0", 0), log()
     assert summary().items() >= {"status": "finished", "first_step": stop}.items()
 
 
 def test_a_cancelled_job_leaves_a_checkpoint_and_stays_cancelled(deck):
-    job = submit(deck, "--set", "time.steps=1000000")
+    end_at(deck, ENDLESS)
+    job = submit(deck, *OUTPUT)
     until_stepping()
     slurm("scancel", job)
     assert ended(job)[::2] == ("CANCELLED", 0), log()
