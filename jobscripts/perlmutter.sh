@@ -51,11 +51,14 @@ module load PrgEnv-gnu cudatoolkit craype-accel-nvidia80 cray-python
 export MPICH_GPU_SUPPORT_ENABLED=1 MPICH_OFI_NIC_POLICY=GPU
 set +e
 
+# Status 75 is no reason to kill the ranks that are still leaving. But if one dies, the rest get only a minute.
+export SLURM_KILL_BAD_EXIT=0 SLURM_WAIT=60
+
 # launch NODES RANKS_PER_NODE ARGUMENTS... runs motes on those ranks, and gives the launcher's status.
 launch() {
     local nodes=$1 ranks_per_node=$2 ranks=$(($1 * $2)) status
     shift 2
-    srun --nodes="$nodes" --ntasks="$ranks" --ntasks-per-node="$ranks_per_node" --cpus-per-task="$cpus_per_rank" --cpu-bind=cores --kill-on-bad-exit=1 \
+    srun --nodes="$nodes" --ntasks="$ranks" --ntasks-per-node="$ranks_per_node" --cpus-per-task="$cpus_per_rank" --cpu-bind=cores \
         bash -c 'export CUDA_VISIBLE_DEVICES=$((3 - SLURM_LOCALID % 4)); exec "$@"' bind-gpu \
         "$python" -P -m motes "$@" &
     launcher=$!
@@ -97,11 +100,11 @@ launch "${SLURM_JOB_NUM_NODES:-2}" "$job_ranks_per_node" \
 status=$?
 
 # Status 75 is an early stop with a checkpoint. Some launchers kill the last ranks as they leave, and report that.
-reason=''
-[[ $(summary) == "$before" ]] || reason=$(reported stopped_by)
-case $status/$reason in
-    0/*) end_chain 0 "the run has finished." ;;
-    75/* | 137/?* | 143/?*) ;;
+outcome='' reason=''
+[[ $(summary) == "$before" ]] || outcome=$(reported status) reason=$(reported stopped_by)
+case $status/$outcome in
+    0/* | 137/finished | 143/finished) end_chain 0 "the run has finished." ;;
+    75/* | 137/stopped | 143/stopped) ;;
     *) end_chain "$status" "the run ended with status $status, so no further job is queued." ;;
 esac
 if [[ -n $cancelled || -e $directory/STOP || ! $reason =~ ^(walltime|SIGUSR1|)$ ]]; then
@@ -118,4 +121,6 @@ else
 fi
 
 echo "motes job: the run has a checkpoint, and goes on in the next job."
-scontrol requeue "$SLURM_JOB_ID" || end_chain 75 "the job could not be requeued. Submit this script again to go on."
+# Slurm answers with SIGTERM, which may reach scontrol itself.
+scontrol requeue "$SLURM_JOB_ID" || [[ -n $cancelled ]] ||
+    end_chain 75 "the job could not be requeued. Submit this script again to go on."

@@ -98,11 +98,11 @@ launch "$job_nodes" "$job_ranks_per_node" \
 status=$?
 
 # Status 75 is an early stop with a checkpoint. Some launchers kill the last ranks as they leave, and report that.
-reason=''
-[[ $(summary) == "$before" ]] || reason=$(reported stopped_by)
-case $status/$reason in
-    0/*) end_chain 0 "the run has finished." ;;
-    75/* | 137/?* | 143/?*) ;;
+outcome='' reason=''
+[[ $(summary) == "$before" ]] || outcome=$(reported status) reason=$(reported stopped_by)
+case $status/$outcome in
+    0/* | 137/finished | 143/finished) end_chain 0 "the run has finished." ;;
+    75/* | 137/stopped | 143/stopped) ;;
     *) end_chain "$status" "the run ended with status $status, so no further job is queued." ;;
 esac
 if [[ -n $cancelled || -e $directory/STOP || ! $reason =~ ^(walltime|SIGUSR1|)$ ]]; then

@@ -20,4 +20,4 @@ setup: |
   export MPICH_GPU_SUPPORT_ENABLED=1
 launch: >-
   srun --nodes="$nodes" --ntasks="$ranks" --ntasks-per-node="$ranks_per_node"
-  --cpus-per-task="$cpus_per_rank" --cpu-bind=cores --gpus-per-task=1 --kill-on-bad-exit=1
+  --cpus-per-task="$cpus_per_rank" --cpu-bind=cores --gpus-per-task=1

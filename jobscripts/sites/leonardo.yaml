@@ -16,4 +16,4 @@ directives: [--exclusive, "--gres=gpu:4", --mem=494000]
 setup: module load python/3.11.7 openmpi/4.1.6--gcc--12.2.0-cuda-12.2
 launch: >-
   srun --nodes="$nodes" --ntasks="$ranks" --ntasks-per-node="$ranks_per_node"
-  --cpus-per-task="$cpus_per_rank" --cpu-bind=cores --kill-on-bad-exit=1
+  --cpus-per-task="$cpus_per_rank" --cpu-bind=cores

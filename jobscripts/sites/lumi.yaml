@@ -17,4 +17,4 @@ setup: |
   export MPICH_GPU_SUPPORT_ENABLED=0
 launch: >-
   srun --nodes="$nodes" --ntasks="$ranks" --ntasks-per-node="$ranks_per_node"
-  --cpus-per-task="$cpus_per_rank" --cpu-bind=cores --kill-on-bad-exit=1
+  --cpus-per-task="$cpus_per_rank" --cpu-bind=cores

@@ -19,5 +19,5 @@ setup: |
   export MPICH_GPU_SUPPORT_ENABLED=1 MPICH_OFI_NIC_POLICY=GPU
 launch: >-
   srun --nodes="$nodes" --ntasks="$ranks" --ntasks-per-node="$ranks_per_node"
-  --cpus-per-task="$cpus_per_rank" --cpu-bind=cores --kill-on-bad-exit=1
+  --cpus-per-task="$cpus_per_rank" --cpu-bind=cores
 gpu: 3 - SLURM_LOCALID % 4

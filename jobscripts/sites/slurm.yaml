@@ -16,4 +16,4 @@ setup: |
   esac
 launch: >-
   srun --nodes="$nodes" --ntasks="$ranks" --ntasks-per-node="$ranks_per_node"
-  --cpus-per-task="$cpus_per_rank" --kill-on-bad-exit=1
+  --cpus-per-task="$cpus_per_rank"

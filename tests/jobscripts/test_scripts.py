@@ -118,6 +118,8 @@ def test_each_site_warms_on_two_ranks_and_runs_on_all(cluster, site, ranks, devi
         ("stop walltime 5 9; exit 1", 1, False),
         ("stop SIGUSR1 5 9; exit 75", 0, True),
         ("stop walltime 5 9; exit 137", 0, True),
+        ("""echo '  "status": "finished",' >"$RUN/summary.json"; exit 137""", 0, False),
+        ("""echo '  "status": "running",' >"$RUN/summary.json"; exit 137""", 137, False),
         ("stop SIGTERM 5 9; exit 75", 75, False),
         ("stop STOP 5 9; exit 75", 75, False),
         ('stop walltime 5 9; touch "$RUN/STOP"; exit 75', 75, False),

@@ -133,7 +133,6 @@ def test_a_job_is_signalled_requeues_and_ends_as_an_uninterrupted_run(deck):
     assert chain.steps == whole.steps == [0, stops[-1] + 50]
     np.testing.assert_equal(dict(chain.particles("electrons")), dict(whole.particles("electrons")))
     np.testing.assert_array_equal(chain.field("Ex").values, whole.field("Ex").values)
-    print(log())
 
 
 def test_a_job_that_loses_a_rank_ends_and_is_not_requeued(deck):
@@ -179,4 +178,7 @@ def test_sbatch_understands_every_script(name, tmp_path):
     script = tmp_path / "job.sh"
     text = (ROOT / "jobscripts" / f"{name}.sh").read_text()
     script.write_text(re.sub(r"#SBATCH --(uenv|view)=.*\n", "", text))
-    assert "allocation failure" in launch("sbatch", "--test-only", script).stderr
+    complaint = launch("sbatch", "--test-only", script).stderr
+    assert re.search("allocation failure|Invalid generic resource", complaint)
+    script.write_text(script.read_text().replace("--requeue", "--requeu-x"))
+    assert "unrecognized option" in launch("sbatch", "--test-only", script).stderr

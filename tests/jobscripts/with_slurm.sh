@@ -23,6 +23,9 @@ ip link set lo up
 # Without a second address, Slurm cannot resolve the first.
 ip address add 127.0.0.2/8 dev lo
 
+# MPICH names its shared memory after the job's id, which starts from 1 each time.
+mount -t tmpfs tmpfs /dev/shm
+
 chmod 755 "$folder"
 mkdir "$folder"/{munge,state,spool}
 host=$(hostname -s)
@@ -60,8 +63,10 @@ slurmd -D >"$folder/slurmd.log" 2>&1 &
 
 for _ in {1..60}; do
     if [[ $(sinfo --noheader --format=%t 2>/dev/null) == idle ]]; then
-        "$@"
-        exit
+        "$@" && exit
+        status=$?
+        grep -h error "$folder"/*.log | tail -n 30 >&2 || true
+        exit "$status"
     fi
     sleep 1
 done
