@@ -134,7 +134,7 @@ def tour_of_gyrokinetics(linear: bool = False, order: int = 3) -> None:
         "model": "gyrokinetic",
         "equilibrium": {"kind": "circular", "rho_star": 0.1, "inverse_aspect_ratio": 0.3, "safety_factor": 1},
         "profiles": {"kind": "local", "temperature_gradient": 7, "density_gradient": 2},
-        "mesh": {"radii": [0.4, 0.8], "spacing": 4 if order == 3 else 2, "order": order},
+        "mesh": {"radii": [0.4, 0.8], "spacing": 2, "order": order},
         "markers": {"count": 3, "ring_points": 2},
         "linear": linear,
         "time": {"steps": 1, "dt": 0.01},

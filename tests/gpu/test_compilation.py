@@ -149,7 +149,7 @@ def example_arguments(function):
         "tile": 1,
         "bits": np.uint64(1),
         "layout": Layout(1, (1, 1, 1), 1),
-        "tiles": Tiles(1, (integers,), (integers,), integers, *[(1,)] * 5),
+        "tiles": Tiles(1, (integers,), (integers,), integers, integers, *[(1,)] * 5),
     }
     for parameter in ast.parse(inspect.getsource(function)).body[0].args.args:
         yield by_name[parameter.arg] if parameter.arg in by_name else by_annotation[parameter.annotation.id]

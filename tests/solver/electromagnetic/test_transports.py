@@ -86,7 +86,7 @@ def check_old_plans_go():
     before, model = living(), simulation._model
     for _ in range(3):
         model.plasma = type(model.plasma)(model._deck, model.plasma.domain, model._units)
-    assert living() == before
+    assert 0 < living() <= before  # the first also had some that only a start needs
 
 
 def test_the_requests_of_a_replaced_plasma_are_freed_at_once():
