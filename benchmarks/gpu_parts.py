@@ -55,13 +55,13 @@ FORCE_ERRORS = {"direct": 1e-6, "tree": 4e-4}
 # For the comparison and for the timing, and the steps of each.
 MARKERS = {"cuda": (1 << 16, 1 << 22, 20), "emulated": (1 << 10, 1 << 11, 2)}
 
-# Every kernel of the electrostatic step. A card also takes the transforms of open space, in 2D.
-PLATES = "[insulating, {kind: conductor, potential: (5 V) * sin(wp * t)}]"
+# On a card in 2D, with every kind of wall, and so every kernel of the electrostatic step.
+PLATES = "[conductor, {kind: conductor, potential: (5 V) * sin(wp * t)}]"
 SHEATH = {
     "cuda": [
         "grid.cells=[96, 40]",
         "grid.size=[24 * debye, 10 * debye]",
-        f"grid.boundaries=[{PLATES}, open]",
+        f"grid.boundaries=[{PLATES}, [insulating, open]]",
     ],
     "emulated": [f"grid.boundaries=[{PLATES}]"],
 }

@@ -75,7 +75,7 @@ def test_the_energy_accounts_balance(model, walls):
 @slow
 @pytest.mark.parametrize("sides", ["open", "insulating", ["open", "insulating"]], ids=str)
 def test_the_accounts_balance_between_plates_with_sides(sides):
-    plates = [{"kind": "conductor", "potential": "(2e5 V) * sin(wp * t)"}, {"kind": "conductor", **THERMAL}]
+    plates = [{"kind": "conductor", "potential": "(1e6 V) * sin(wp * t)"}, {"kind": "conductor", **THERMAL}]
     inject = {"wall": "y_upper", "current_density": "0.05 * q_e * n0 * c", "per_step": 2}
     species = {"e": electrons(**HOT, per_cell=40, inject=inject)}
     deck = walled([20, 12], [plates, sides], "electrostatic", species=species)
