@@ -1,7 +1,9 @@
 """The growth rate and frequency of a mode, from its energy and phase against time."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -64,3 +66,29 @@ def _slope_and_error(x: NDArray[np.float64], y: NDArray[np.float64]) -> tuple[fl
 def _slope(x: NDArray[np.float64], y: NDArray[np.float64]) -> float:
     offsets = x - x.mean()
     return float((offsets * (y - y.mean())).sum() / (offsets * offsets).sum())
+
+
+def summary_fit(mode: Mapping[str, Any]) -> ModeFit:
+    names = ("growth_rate", "frequency", "growth_rate_error", "frequency_error")
+    rate, frequency, rate_error, frequency_error = (math.nan if mode[n] is None else mode[n] for n in names)
+    signed = -frequency if mode["direction"] == "electron" else frequency
+    return ModeFit(rate, signed, rate_error, frequency_error, tuple(mode["window"]), mode["settled"])
+
+
+def fit_text(fit: ModeFit) -> str:
+    if math.isnan(fit.growth_rate):
+        return "nothing to fit"
+    rates = (
+        with_error(fit.growth_rate, fit.growth_rate_error),
+        with_error(abs(fit.frequency), fit.frequency_error),
+    )
+    return (
+        f"growth rate {rates[0]}, frequency {rates[1]} in the {'ion' if fit.frequency >= 0 else 'electron'} "
+        f"direction, over t = {fit.window[0]:.4g} to {fit.window[1]:.4g}"
+    ) + ("" if fit.settled else "; not settled")
+
+
+def with_error(value: float, error: float) -> str:
+    """An error is rounded up, so that it never reads as 0."""
+    text = f"{value:.3f}".replace("-", "−")
+    return f"{text} ± {max(math.ceil(1000 * error), 1) / 1000:.3f}" if math.isfinite(error) else text

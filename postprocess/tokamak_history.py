@@ -18,8 +18,9 @@ from motes.postprocess.drawing import (
     remark,
     set_heading,
 )
+from motes.postprocess.growth import with_error
 from motes.postprocess.scales import peak, power_scale
-from motes.postprocess.tokamak_run import TokamakRun, with_error
+from motes.postprocess.tokamak_run import TokamakRun
 
 _RATE, _ENERGY, _FLUX = "$v_t/R_0$", r"$n_0 T_0 \rho^3$", r"$n_0 T_0 v_t \rho_*^2$"
 _MOST_NAMED = 9

@@ -1,6 +1,5 @@
 """A gyrokinetic run as its pictures and its report see it."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from motes.postprocess.growth import ModeFit, fit_mode, in_window
+from motes.postprocess.growth import ModeFit, fit_mode, fit_text, in_window, summary_fit
 
 TIME_LABEL = "$t$ ($R_0/v_t$)"
 
@@ -41,13 +40,13 @@ class TokamakRun:
         if ended and self.summary.get("step") == self.history["step"][-1]:
             for mode in self.summary.get("results", {}).get("modes", ()):
                 if mode["n"] == n:
-                    return _summary_fit(mode)
+                    return summary_fit(mode)
         return fit_mode(self.history["time"], self.energy(n), self.history[f"phase_n{n}"])
 
     def facts(self) -> dict[str, str]:
         if not self.linear or len(self.history.get("time", ())) < 2:
             return {}
-        return {f"Mode n = {n}": _fit_text(self.fit(n)) for n in sorted(self.modes) if n}
+        return {f"Mode n = {n}": fit_text(self.fit(n)) for n in sorted(self.modes) if n}
 
     def time_axis(self, *all_axes: Axes) -> NDArray[Any]:
         time = self.history["time"]
@@ -56,29 +55,3 @@ class TokamakRun:
             if time[-1] > time[0]:
                 axes.set_xlim(time[0], time[-1])
         return time
-
-
-def _summary_fit(mode: Mapping[str, Any]) -> ModeFit:
-    names = ("growth_rate", "frequency", "growth_rate_error", "frequency_error")
-    rate, frequency, rate_error, frequency_error = (math.nan if mode[n] is None else mode[n] for n in names)
-    signed = -frequency if mode["direction"] == "electron" else frequency
-    return ModeFit(rate, signed, rate_error, frequency_error, tuple(mode["window"]), mode["settled"])
-
-
-def _fit_text(fit: ModeFit) -> str:
-    if math.isnan(fit.growth_rate):
-        return "nothing to fit"
-    rates = (
-        with_error(fit.growth_rate, fit.growth_rate_error),
-        with_error(abs(fit.frequency), fit.frequency_error),
-    )
-    return (
-        f"growth rate {rates[0]}, frequency {rates[1]} in the {'ion' if fit.frequency >= 0 else 'electron'} "
-        f"direction, over t = {fit.window[0]:.4g} to {fit.window[1]:.4g}"
-    ) + ("" if fit.settled else "; not settled")
-
-
-def with_error(value: float, error: float) -> str:
-    """An error is rounded up, so that it never reads as 0."""
-    text = f"{value:.3f}".replace("-", "−")
-    return f"{text} ± {max(math.ceil(1000 * error), 1) / 1000:.3f}" if math.isfinite(error) else text

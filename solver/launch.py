@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from motes import __version__
+from motes.postprocess.growth import fit_text, summary_fit
 from motes.solver.loop import Loop
 from motes.solver.output import Output
 from motes.solver.overview import overview
@@ -39,10 +40,14 @@ def run_to_the_end(job: Job, assembly: Assembly, earlier: AnyDeck | None) -> str
     output.flush()
 
     timing, particles = stopwatch.read(), assembly.model.particle_count()
-    outcome = {"particles": particles, "results": assembly.model.results()}
+    results = assembly.model.results()
+    outcome = {"particles": particles, "results": results}
     with job.ranks.together():
         job.log.say(timing.table((particles_at_first + particles) * (job.now.step - first_step) // 2))
         if stopped_by is None:
+            for mode in results.get("modes", ()):
+                if mode["n"]:
+                    job.log.say(f"Mode n = {mode['n']}: {fit_text(summary_fit(mode))}.")
             job.log.say(f"Finished at step {job.now.step}. The results are in {job.path}.")
             job.write_summary("finished", timing, **outcome)
         else:

@@ -6,7 +6,7 @@ import pytest
 import motes
 from motes.postprocess.sampling import Surfaces
 
-from cyclone import finished, turbulent
+from cyclone import finished, small, turbulent
 
 
 @pytest.fixture(scope="module")
@@ -35,3 +35,12 @@ def test_the_snapshot_gives_the_zonal_flow_of_the_history(run):
     flow = np.gradient(surfaces.average(phi.modes[0].real, phi.coordinates[0]), 60 * surfaces.radii)
     root_mean_square = np.average(flow**2, weights=surfaces.radii) ** 0.5
     assert root_mean_square == pytest.approx(run.history["zonal_flow"][-1], rel=0.05)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_linear_run_says_what_it_found(tmp_path):
+    run = motes.run(small(), tmp_path / "run", device="cpu", threads=1)
+    (mode,) = run.summary["results"]["modes"]
+    assert f"Mode n = 6: growth rate {mode['growth_rate']:.3f}" in (
+        (tmp_path / "run/log.txt").read_text().replace("−", "-")
+    )
