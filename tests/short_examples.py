@@ -11,6 +11,7 @@ EXAMPLES = {path.stem: path for path in sorted((ROOT / "inputs").glob("*.yaml"))
 _STEPS = "time.steps=4"
 _CHANGES = {
     "cyclone": [_STEPS, "markers.count=2048", "mesh.radii=[0.46, 0.54]"],
+    "diode": ["time.steps=200"],
     "free_floating_planets": [_STEPS, "bodies.stars.count=128", "bodies.planets.count=128"],
     "landau": ["species.electrons.per_cell=256"],
     "plummer": [_STEPS, "bodies.stars.count=256"],

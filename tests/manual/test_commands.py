@@ -29,7 +29,9 @@ background: matching
 
 # With stand_ins.sh, this is all that differs from what a user types.
 REWRITES = {
-    r"motes example (\w+)": r"cat inputs/\1.yaml",
+    r"motes example ([\w$]+)": r"cat inputs/\1.yaml",
+    r"time\.end=\d+ / wp": "time.end=5 / wp",
+    r"time\.end=16": "time.end=0.2",
     r"--device cuda": "--device emulated",
     r"mpirun -n \d+": "mpirun -n 2",
     r"(\S*mpirun -n 2 )?\S*python (?=benchmarks/)": "benchmark ",
@@ -45,6 +47,11 @@ COMMANDS_BEFORE = {
     "docs/gpu.md": "cp deck.yaml tiny.yaml",
 }
 PYTHON_BEFORE = {
+    "docs/diagnostics.md": f"""
+import matplotlib.pyplot as plt, motes, yaml
+deck = yaml.safe_load(open("inputs/wakefield.yaml"))
+motes.run(deck | yaml.safe_load({PAGES[ROOT / "docs/diagnostics.md"].blocks("yaml")[0].text!r}), "runs/wake")
+""",
     "docs/architecture.md": """
 import motes
 domain = motes.Simulation("deck.yaml", device="cpu")._model.plasma.domain
