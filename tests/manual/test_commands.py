@@ -50,6 +50,7 @@ PYTHON_BEFORE = {
     "docs/diagnostics.md": f"""
 import matplotlib.pyplot as plt, motes, yaml
 deck = yaml.safe_load(open("inputs/wakefield.yaml"))
+deck["grid"] |= dict(lower=["-10 um", "-36 um"], upper=["30 um", "36 um"])  # where the window would go
 motes.run(deck | yaml.safe_load({PAGES[ROOT / "docs/diagnostics.md"].blocks("yaml")[0].text!r}), "runs/wake")
 """,
     "docs/architecture.md": """
