@@ -73,6 +73,8 @@ docs: $(VENV)/.run
 bench: $(VENV)/.run
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/memory.py
+	$(BIN)/python benchmarks/memory.py --models
+	$(BIN)/python benchmarks/checkpoint.py
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/electrostatic.py
 	$(BIN)/python benchmarks/wakefield.py

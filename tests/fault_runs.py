@@ -17,6 +17,7 @@ from cyclone import changed, small
 from stars import gravity, sphere
 from support import ROOT, stormy
 
+KEPT = ROOT / "tests" / "faults" / "kept"
 STEPS = 8
 SCHEDULES = {"snapshots": {"every": 3}, "checkpoints": {"every": 2}}
 

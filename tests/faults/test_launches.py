@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from fault_runs import DECKS, assert_same, outcome, written
-from support import BIN, MPIRUN, ROOT, launch, motes_command
+from fault_runs import DECKS, assert_same, go_on, outcome, written
+from support import BIN, MPIRUN, launch, motes_command
 
 pytestmark = pytest.mark.validation
 
@@ -73,9 +73,12 @@ class Case:
         wait_for(has_progressed, f"step {target}")
 
     def assert_nothing_was_lost(self):
-        end = ("--set", f"time.steps={self.newest_checkpoint() + 5}")
+        end = f"time.steps={self.newest_checkpoint() + 5}"
         for path in (self.path, self.folder / "whole"):
-            motes_command(*self.words(path, *end), ranks=self.count)
+            if self.count == 1:
+                go_on(self.deck, path, end)
+            else:
+                motes_command(*self.words(path, "--set", end), ranks=self.count)
         assert_same(outcome(self.path), outcome(self.folder / "whole"))
         assert "damaged" not in (self.path / "log.txt").read_text()
 
@@ -88,10 +91,10 @@ def has_ended(process):
 
 
 RANK_COUNTS = {
-    "electromagnetic": (1, 3),
+    "electromagnetic": (1, 4),
     "electrostatic": (1, 2),
     "gyrokinetic": (1, 2),
-    "cluster": (1, 4),
+    "cluster": (1, 3),
     "few_bodies": (1, 2),
 }
 
@@ -121,10 +124,10 @@ def test_fifty_kills_at_random_moments(name, count, tmp_path):
     case.assert_nothing_was_lost()
 
 
-@pytest.mark.parametrize("name", DECKS)
-def test_each_way_to_stop_gives_a_checkpoint_and_status_75(name, tmp_path):
+@pytest.mark.parametrize(("name", "count"), zip(DECKS, (1, 2, 1, 2, 1), strict=True))
+def test_each_way_to_stop_gives_a_checkpoint_and_status_75(name, count, tmp_path):
     """The signals go to one rank alone, since some launchers answer them by killing the job."""
-    case = Case(name, 2, tmp_path)
+    case = Case(name, count, tmp_path)
     ways = ["SIGUSR1", "STOP", "SIGTERM", "SIGINT", "walltime"]
     for way in ways:
         with case.running(*["--walltime", "1"] * (way == "walltime")) as process:
@@ -179,12 +182,13 @@ cp -a "$disk/." "$disk.kept" && exit $status"""
 @pytest.mark.parametrize(("name", "count"), zip(DECKS, (2, 1, 2, 1, 2), strict=True))
 def test_a_real_disk_fills_up(name, count, tmp_path):
     case, disk = Case(name, count, tmp_path), tmp_path / "disk"
+    size = {"electromagnetic": "1000k", "gyrokinetic": "3200k", "few_bodies": "200k"}.get(name, "400k")
     disk.mkdir()
-    command = ("unshare", "--map-root-user", "--mount", "sh", "-c", ON_SMALL_DISK, "sh", disk, "1500k")
+    command = ("unshare", "--map-root-user", "--mount", "sh", "-c", ON_SMALL_DISK, "sh", disk, size)
     if not shutil.which("unshare") or launch(*command, "true").returncode:
         pytest.skip("needs a private mount namespace, for a small file system")
     launcher = [MPIRUN, "-n", count] if count > 1 else []
-    done = launch(*command, *launcher, BIN / "motes", *case.words(disk / "run", *ENDLESS), cwd=ROOT)
+    done = launch(*command, *launcher, BIN / "motes", *case.words(disk / "run", *ENDLESS))
     assert done.returncode == 1, done.stdout + done.stderr
     assert "No space left on device" in done.stdout + done.stderr
     assert "Traceback" not in done.stderr
