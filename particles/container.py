@@ -98,10 +98,10 @@ class Block:
         self.count = int(filled.sum())
 
     def _take(self, column: Flat) -> NDArray[Any]:
-        first, stop = int(self._start[0]), int(self._start[-1] + self._filled[-1])
-        skipped = self._start - first - (np.cumsum(self._filled) - self._filled)
-        stretch = self._particles.device.download(column.values[first:stop])
-        taken: NDArray[Any] = stretch.take(np.arange(self.count) + np.repeat(skipped, self._filled))
+        edges = np.column_stack([self._start, self._start + self._filled]).ravel()
+        stretch = self._particles.device.download(column.values[int(edges[0]) : int(edges[-1])])
+        # With a mask NumPy copies whole runs, which is several times as fast as with indices.
+        taken: NDArray[Any] = stretch[np.repeat(np.arange(edges.size - 1) % 2 == 0, np.diff(edges))]
         return taken
 
     def real(self, number: int) -> NDArray[Any]:

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 _WORDS_AT_ONCE = 1 << 14  # the temporaries stay in cache
 
 # The constants of the SplitMix64 generator.
-_INCREMENT = np.uint64(0x9E3779B97F4A7C15)
+_INCREMENT = 0x9E3779B97F4A7C15
 _ROUNDS = ((30, np.uint64(0xBF58476D1CE4E5B9)), (27, np.uint64(0x94D049BB133111EB)))
 _LAST_SHIFT = 31
+_RAMP = np.arange(_WORDS_AT_ONCE, dtype=np.uint64) * np.uint64(_INCREMENT)
 
 
 def checksum(values: NDArray[Any], first: int) -> int:
@@ -20,12 +21,11 @@ def checksum(values: NDArray[Any], first: int) -> int:
     """
     word_size = min(values.itemsize, 8)
     words = values.reshape(-1).view(f"<u{word_size}")
-    first *= values.itemsize // word_size
+    first = int(first) * (values.itemsize // word_size)
     total = 0
     for start in range(0, words.size, _WORDS_AT_ONCE):
         bits = words[start : start + _WORDS_AT_ONCE]
-        mixed = np.arange(first + start + 1, first + start + 1 + bits.size, dtype=np.uint64)
-        mixed *= _INCREMENT
+        mixed = _RAMP[: bits.size] + np.uint64((first + start + 1) * _INCREMENT % 2**64)
         mixed += bits
         for shift, multiplier in _ROUNDS:
             mixed ^= mixed >> shift
