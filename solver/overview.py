@@ -17,13 +17,17 @@ if TYPE_CHECKING:
 
 _HISTORY_ROW_BYTES = {"electromagnetic": 200, "electrostatic": 200, "gravity": 800, "gyrokinetic": 400}
 _SOME_STEPS = 1000
+_PROGRAM_BYTES = 150_000_000  # Python, the libraries and the kernels, once these are compiled
 
 
 def overview(deck: AnyDeck, plan: Plan, rank_count: int, more: Sequence[tuple[str, str]] = ()) -> str:
-    memory = max(plan.memory_bytes(rank) for rank in range(rank_count))
+    memory = _PROGRAM_BYTES + max(plan.memory_bytes(rank) for rank in range(rank_count))
     facts = [
         *plan.facts,
-        ("memory per rank", f"about {size_text(memory)}"),
+        (
+            "memory per rank",
+            f"about {size_text(memory)}, with {size_text(_PROGRAM_BYTES)} for the program itself",
+        ),
         ("disk", _disk(deck, plan)),
         *more,
     ]
@@ -33,8 +37,8 @@ def overview(deck: AnyDeck, plan: Plan, rank_count: int, more: Sequence[tuple[st
 
 def memory_warnings(plan: Plan, rank_count: int) -> list[str]:
     """A check cannot refuse the deck, as a run would: it may be meant for a larger machine."""
-    needed, available = sum(plan.memory_bytes(rank) for rank in range(rank_count)), available_bytes()
-    if needed <= available:
+    needed = sum(_PROGRAM_BYTES + plan.memory_bytes(rank) for rank in range(rank_count))
+    if needed <= (available := available_bytes()):
         return []
     return [
         f"the run needs about {size_text(needed)} of memory in all, "

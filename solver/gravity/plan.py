@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _ROW_BYTES = 8 * WIDTH
 _SNAPSHOT_BYTES, _LINK_BYTES = 64, 24
 _BUFFER_BYTES = 16 << 20
+_COPIES_IN_TRANSIT = 3  # of a row: packed, sent and received
 _MANY_FOR_HERMITE = 20_000
 
 
@@ -83,9 +84,12 @@ class GravityPlan:
         return math.ceil(stars + self._tracers / self._rank_count)
 
     def memory_bytes(self, rank: int) -> int:
-        """Massless bodies need a copy of the stars, and rows that move between ranks are held twice."""
-        copies = 1 + (self._tracers > 0 or self._rank_count > 1)
-        return _BUFFER_BYTES + self._own_bodies() * (copies * _ROW_BYTES + Field.bytes_per_body + _LINK_BYTES)
+        """Massless bodies need a copy of the stars. When the domains are first drawn, most rows move."""
+        moving = 1 - 1 / self._rank_count if self._is_split else 0
+        copied = self._stars / (self._stars + self._tracers) if self._tracers else 0
+        rows = 1 + max(copied, _COPIES_IN_TRANSIT * moving)
+        each = rows * _ROW_BYTES + Field.bytes_per_body + _LINK_BYTES
+        return _BUFFER_BYTES + round(self._own_bodies() * each)
 
     def gpu_memory_bytes(self, rank: int) -> int:
         return _BUFFER_BYTES + self._is_split * self._own_bodies() * Field.bytes_per_body

@@ -124,7 +124,7 @@ def test_fifty_kills_at_random_moments(name, count, tmp_path):
     case.assert_nothing_was_lost()
 
 
-@pytest.mark.parametrize(("name", "count"), zip(DECKS, (1, 2, 1, 2, 1), strict=True))
+@pytest.mark.parametrize(("name", "count"), list(zip(DECKS, (1, 2, 1, 2, 1), strict=True)))
 def test_each_way_to_stop_gives_a_checkpoint_and_status_75(name, count, tmp_path):
     """The signals go to one rank alone, since some launchers answer them by killing the job."""
     case = Case(name, count, tmp_path)
@@ -179,7 +179,7 @@ mount -t tmpfs -o "size=$size" none "$disk" || exit
 cp -a "$disk/." "$disk.kept" && exit $status"""
 
 
-@pytest.mark.parametrize(("name", "count"), zip(DECKS, (2, 1, 2, 1, 2), strict=True))
+@pytest.mark.parametrize(("name", "count"), list(zip(DECKS, (2, 1, 2, 1, 2), strict=True)))
 def test_a_real_disk_fills_up(name, count, tmp_path):
     case, disk = Case(name, count, tmp_path), tmp_path / "disk"
     size = {"electromagnetic": "1000k", "gyrokinetic": "3200k", "few_bodies": "200k"}.get(name, "400k")
