@@ -1,5 +1,6 @@
 """motes as it is installed, away from the checkout. All but the first test are `make test-packaging`."""
 
+import itertools
 import json
 import os
 import shutil
@@ -18,6 +19,7 @@ from support import ROOT, motes_command
 
 SETUPTOOLS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
 DEBIAN_MPIRUN = Path("/usr/bin/mpirun.openmpi")
+YIELDING = {"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}
 # As root, and with more ranks than free cores.
 OPEN_MPI = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -82,11 +84,13 @@ def history(directory, name):
 
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
-    """What the checkout computes."""
-    folder = tmp_path_factory.mktemp("expected")
-    for name in EXAMPLES:
-        motes_command("run", ROOT / "inputs" / f"{name}.yaml", *shortened(name), cwd=folder)
-    return {name: history(folder / name, name) for name in EXAMPLES}
+    """What the checkout computes on one rank and on two, which differ in the rounding of gravity's forces."""
+    found = {}
+    for name, ranks in itertools.product(EXAMPLES, (1, 2)):
+        folder, deck = tmp_path_factory.mktemp("expected"), ROOT / "inputs" / f"{name}.yaml"
+        motes_command("run", deck, *shortened(name), ranks=ranks, cwd=folder, env=YIELDING)
+        found[name, ranks] = history(folder / name, name)
+    return found
 
 
 @pytest.fixture(scope="module")
@@ -122,7 +126,8 @@ class Installation:
             call(*launcher, self.motes, "run", f"{name}.yaml", *shortened(name), cwd=folder, env=env)
             summary = json.loads((folder / name / "summary.json").read_text())
             assert (summary["status"], summary["ranks"]) == ("finished", 2 if launcher else 1)
-            np.testing.assert_allclose(history(folder / name, name), expected[name], rtol=1e-9, err_msg=name)
+            found = history(folder / name, name)
+            np.testing.assert_allclose(found, expected[name, summary["ranks"]], rtol=1e-9, err_msg=name)
 
 
 @pytest.fixture(scope="module", params=["wheel", "sdist", "git"])
@@ -164,6 +169,6 @@ def test_with_the_mpich_extra(installed, expected, tmp_path):
     try:
         launcher = (installed.prefix / "bin" / "mpirun", "-n", 2)
         library = f"from {installed.prefix}/lib/libmpi"
-        installed.check(tmp_path, expected, library, launcher, {"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"})
+        installed.check(tmp_path, expected, library, launcher, YIELDING)
     finally:
         installed.pip("uninstall", "--yes", "mpich")
