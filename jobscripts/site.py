@@ -86,7 +86,8 @@ def _read(path: Path) -> Site:
 def _site(tree: Tree) -> Site:
     if not isinstance(tree, dict):
         raise Problem("a site is a mapping of keys such as 'like' and 'ranks_per_node'")
-    defaults, given = {field.name: field.default for field in fields(Site)}, {}
+    defaults = {field.name: field.default for field in fields(Site)}
+    given: dict[str, Any] = {}
     for name, value in tree.items():
         if name not in _READERS:
             raise Problem(f"unknown key; {suggest(name, _READERS)}", name)
@@ -100,7 +101,7 @@ def _site(tree: Tree) -> Site:
         if given.get("scheduler", base.scheduler) != base.scheduler:
             raise Problem(f"the site under 'like' has {base.scheduler}", "scheduler")
         # What was said of the other site, and how it was tried, is not true of this one.
-        return replace(base, **{"title": Site.title, "notes": "", **given})
+        return replace(replace(base, title=Site.title, notes=""), **given)
     for name in ("scheduler", "launch"):
         if name not in given:
             raise Problem("this key is required, unless 'like' names a site to start from", name)

@@ -106,7 +106,8 @@ def sources(tmp_path_factory):
         call("git", *words, cwd=clone)
     call(sys.executable, "-m", "build", "--outdir", built, clone, cwd=built)
     (wheel,), (sdist,) = built.glob("*.whl"), built.glob("*.tar.gz")
-    return {"wheel": wheel.as_uri(), "sdist": sdist.as_uri(), "git": f"git+{clone.as_uri()}"}
+    # Older pips refuse a git URL that has no host.
+    return {"wheel": wheel.as_uri(), "sdist": sdist.as_uri(), "git": f"git+file://localhost{clone}"}
 
 
 class Installation:
