@@ -8,6 +8,7 @@ import pytest
 from scipy import constants as si
 
 import motes
+from motes.backend.cuda_probe import cuda_obstacle
 
 from support import (
     ROOT,
@@ -23,6 +24,7 @@ from support import (
 )
 
 WAKEFIELD = ROOT / "inputs/wakefield.yaml"
+ON_A_CARD = [pytest.mark.card, pytest.mark.skipif(bool(cuda_obstacle()), reason="needs a GPU")]
 
 
 def windowed(cells, sides="absorbing", velocity="c", start=0, **sections):
@@ -112,6 +114,7 @@ def test_particles_feel_external_fields_where_they_are():
         ([40, 12], "conductor", "0.4 * c", {}, "cpu"),
         ([40, 12], "conductor", "0.4 * c", {"filter_passes": 3}, "cpu"),
         pytest.param([40, 12], "absorbing", "0.7 * c", {}, "emulated", marks=pytest.mark.validation),
+        pytest.param([40, 6, 5], "absorbing", "c", {}, "cuda", marks=ON_A_CARD),
         pytest.param([40, 6, 5], "absorbing", "c", {}, "cpu", marks=pytest.mark.validation),
         pytest.param([40, 12], "periodic", "c", {"shape": 1}, "cpu", marks=pytest.mark.validation),
     ],
