@@ -25,7 +25,8 @@ _TABLE_SIZE = 1 << 21
 
 
 def _eigenvalues(line: Line, strength: float, frequencies: NDArray[np.int64]) -> Values:
-    return strength * np.square(2 * np.sin(np.pi * frequencies / line.period))
+    eigenvalues: Values = strength * (2 * np.sin(np.pi * frequencies / line.period)) ** 2
+    return eigenvalues
 
 
 def response(

@@ -29,11 +29,13 @@ def add_self_field(fields: YeeFields, charge: Array, beta: Vector) -> None:
     def phi(*ahead: int, step: int = 1) -> Array:
         """A node further along each of some axes, of which absent ones change nothing."""
         box = domain.box.shifted([step * (axis in ahead) for axis in axes])
-        return solve.potential[(0, *box.slices_in(domain.padded))]
+        values: Array = solve.potential[0][box.slices_in(domain.padded)]
+        return values
 
     def slope_of_edge(along: int, across: int) -> Array:
-        rise: Array = phi(across) + phi(across, along) - phi() - phi(along)
-        return courant[across] * beta[along] / 2 * rise
+        rise = phi(across) + phi(across, along) - phi() - phi(along)
+        slope: Array = courant[across] * beta[along] / 2 * rise
+        return slope
 
     for axis in range(3):
         electric, magnetic = domain.own(fields.electric[axis]), domain.own(fields.magnetic[axis])
