@@ -34,6 +34,8 @@ from motes.storage.foreign.profile_table import read_profiles
 Radii = tuple[float, float]
 
 _MOST_DECADES = 6
+_ODD_RATIO = 100  # of T_e and T_i, which suggests eV beside keV
+_SURFACES, _MOST_CUT, _ANGLES = 32, 3, 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,10 @@ class Geometry:
         )
         _check_filter(deck, geometry)
         _check_profiles(deck, geometry)
+        if table is not None:
+            _describe_table(geometry)
+        if deck.mesh.file:
+            warnings += _cut_surfaces(geometry)
         if resolution := Resolution.of(deck, equilibrium, triangles, geometry.index, radii):
             resolution.check()
             facts.append(resolution.fact)
@@ -207,6 +213,38 @@ def _check_profiles(deck: GyrokineticDeck, geometry: Geometry) -> None:
             fault = f"is over 1e{_MOST_DECADES} times above or below the ions' at the centre"
             units = "gradients are R0 / L, and a table's temperatures share a unit"
             raise deck.error("profiles", f"{value} {fault}; {units}")
+
+
+def _describe_table(geometry: Geometry) -> None:
+    profiles, centre = geometry.profiles, geometry.profiles.centre
+    aspect = geometry.equilibrium.major_radius / geometry.equilibrium.minor_radius
+    heat, density = (
+        0 - aspect * slope(centre) for slope in (profiles.temperature_slope, profiles.density_slope)
+    )
+    ratio = float(profiles.electron_temperature(centre))
+    gradients, temperatures = f"R0/L_T = {heat:.3g}, R0/L_n = {density:.3g}", f"T_e/T_i = {ratio:.3g}"
+    geometry.facts.append(("profiles", f"at r = {centre:.3g}, {gradients} and {temperatures}"))
+    if max(ratio, 1 / ratio) > _ODD_RATIO:
+        geometry.warnings.append(
+            f"The profiles have {temperatures}. A table's temperatures must share a unit."
+        )
+
+
+def _cut_surfaces(geometry: Geometry) -> Iterator[str]:
+    """Straight edges along a surface cut the nearest few, which does no harm."""
+    equilibrium, (inner, outer) = geometry.equilibrium, geometry.radii
+    outer = min(outer, float(equilibrium.radius_of(equilibrium.surfaces.labels[-1])))
+    if outer <= inner:
+        return
+    radii = inner + (outer - inner) * (np.arange(_SURFACES) + 0.5) / _SURFACES
+    found = (geometry.index.locate(*equilibrium.surface(radius, _ANGLES))[0] for radius in radii)
+    cut = radii[[(triangles >= len(geometry.triangles.corners)).any() for triangles in found]]
+    if len(cut) > _MOST_CUT:
+        yield (
+            f"The mesh's edge cuts closed flux surfaces between r = {cut[0]:.2g} and {cut[-1]:.2g}. Markers "
+            "start only in the mesh and stream out of it, so the plasma there is too thin, and the buffers, "
+            "which follow r, miss that edge. End the mesh on flux surfaces."
+        )
 
 
 def _check_filter(deck: GyrokineticDeck, geometry: Geometry) -> None:

@@ -141,7 +141,8 @@ class Gyrokinetic:
             return row | {"lost_markers": self._accounts.lost_markers}
         markers = self.ions.markers
         weight, share = markers.state[WEIGHT, : markers.count], markers.note(SHARE)
-        squares, shares = self._ranks.sum([float((weight * weight / share).sum()), float(share.sum())])
+        # Not a mean of ratios: the share of a hot marker all but vanishes where the plasma is cold.
+        squares, shares = self._ranks.sum([float((each * each).sum()) for each in (weight, share)])
         return row | asdict(self._accounts) | {"weight_variance": float(squares / shares)}
 
     def _transport(self) -> dict[str, float]:

@@ -27,6 +27,7 @@ _SPELLINGS = {
     for spelling in spellings.split()
 }
 _LIKE_ELECTRONS = ("electrontemperature", "telectron", "tekev", "teev")
+_LENGTHS = {"m", "cm", "mm"}
 _UNIT = re.compile(r"\s*(\[[^\]]*\]|\([^)]*\))")
 
 
@@ -111,6 +112,8 @@ def _places(names: list[str], width: int) -> list[int]:
     for name, column in zip(names, columns, strict=True):
         if column is None and len(places) == _NEEDED and closest(_bare(name), _LIKE_ELECTRONS):
             raise Problem(f"has an unknown column {quote(name)}; did you mean {NAMES[-1]}?")
+    if lengths := _LENGTHS.intersection(_units(names[places[0]])):
+        raise Problem(f"gives r in {min(lengths)}, but it must be in minor radii")
     if len(units := {unit for place in places[2:] for unit in _units(names[place])}) > 1:
         raise Problem(f"gives temperatures in {' and '.join(sorted(units))}; they must share a unit")
     return places

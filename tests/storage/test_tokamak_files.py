@@ -104,6 +104,7 @@ def test_tables_of_profiles_are_read_in_common_forms(tmp_path, lines):
         (ROWS[:3], "4 rows or more"),
         (["psi density ion_temperature", *ROWS], "line 1: .* no column r"),
         (["r density Te", *ROWS], "no column ion_temperature"),
+        (["r [m], n, Ti", *parted(",")], "r in m, but it must be in minor radii"),
         (["r n Ti Telectron", *[f"{row} 1" for row in ROWS]], "'Telectron'"),
         (["r n Ti[keV] Te[eV]", *[f"{row} 1" for row in ROWS]], "share a unit"),
         ([f"{row} 1 2" for row in ROWS], "5 columns and no header"),

@@ -234,3 +234,23 @@ def test_an_unreadable_mesh_file_is_refused(annulus, tmp_path):
     for name, cause in causes.items():
         with pytest.raises(InputError, match=cause):
             geometry(mesh={"file": str(tmp_path / name)})
+
+
+def test_a_mesh_file_that_cuts_flux_surfaces_is_warned_of(annulus, tmp_path):
+    vertices, centres = annulus.vertices / 80, annulus.vertices[annulus.corners].mean(axis=1) / 80
+    assert not geometry(mesh=mesh_file(tmp_path / "m.vtu", vertices, annulus.corners)).warnings
+    (warning,) = geometry(
+        mesh=mesh_file(tmp_path / "m.vtu", vertices, annulus.corners[centres[:, 1] < 0.5])
+    ).warnings
+    assert re.search(r"cuts closed flux surfaces between r = 0.5\d? and 0.69", warning)
+
+
+def test_the_gradients_of_a_table_are_reported_and_mixed_units_are_warned_of(tmp_path):
+    r, profiles = np.linspace(0, 1, 5), {"kind": "table", "file": str(tmp_path / "p")}
+    rows = np.column_stack([r, np.exp(-0.36 * 2 * r), np.exp(-0.36 * 7 * r), 1.5 * np.exp(-0.36 * 7 * r)])
+    np.savetxt(tmp_path / "p", rows)
+    sound = geometry(profiles=profiles)
+    assert dict(sound.facts)["profiles"] == "at r = 0.5, R0/L_T = 7, R0/L_n = 2 and T_e/T_i = 1.5"
+    assert not sound.warnings
+    np.savetxt(tmp_path / "p", rows * [1, 1, 1, 1000])
+    assert "T_e/T_i = 1.5e+03" in geometry(profiles=profiles).warnings[0]
