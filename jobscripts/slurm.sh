@@ -41,7 +41,7 @@ trap 'cancelled=yes' TERM
 set -e
 # Load the modules that motes was installed with here, or before you submit.
 # srun must speak the protocol of the MPI library.
-case $("$python" -m mpi4py --mpi-lib-version 2>/dev/null) in
+case $("$python" -m mpi4py --mpi-lib-version 2>/dev/null | tr -d '\0') in
     "Open MPI"* | "MPICH Version"*pmix*) export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix} ;;
     "MPICH Version"*) export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmi2} ;;
 esac
