@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from urllib.parse import unquote
 
 import jsonschema
@@ -16,7 +17,7 @@ from motes.deck.source import DeckSource
 
 from manual_pages import PAGES
 from short_examples import EXAMPLES
-from support import ROOT
+from support import ROOT, launch
 
 each_page = pytest.mark.parametrize("page", PAGES.values(), ids=str)
 
@@ -90,3 +91,8 @@ def test_commands_and_files_named_in_sentences_exist(page):
             and (ROOT / span.partition("/")[0]).is_dir()
         ):
             assert (ROOT / span).exists(), span
+
+
+def test_python_started_in_a_checkout_finds_the_layers_without_an_editable_install():
+    done = launch(sys.executable, "-S", "-c", "import motes; motes.InputError", cwd=ROOT)
+    assert done.returncode == 0, done.stderr
