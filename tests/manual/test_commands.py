@@ -32,6 +32,7 @@ REWRITES = {
     r"motes example ([\w$]+)": r"cat inputs/\1.yaml",
     r"time\.end=\d+ / wp": "time.end=5 / wp",
     r"time\.end=16": "time.end=0.2",
+    r"(?<=motes run deck\.yaml )--device cuda": "--overwrite --device emulated",  # A page gives several ways.
     r"--device cuda": "--device emulated",
     r"mpirun -n \d+": "mpirun -n 2",
     r"(\S*mpirun -n 2 )?\S*python (?=benchmarks/)": "benchmark ",
