@@ -223,7 +223,7 @@ def memory_bytes(
     """About the most that a solver needs, which is during its set-up. `radial_extent` is in gyroradii."""
     modes, fields, nodes = len(settings.modes), 1 + settings.pade, triangles * order**2 / 2
     on_triangles = modes * triangles * 2 * pair_count(order) * (16 * (copies + 1) + 12)
-    assembly = 100 * triangles * node_count(order) ** 2
+    assembly = 65 * triangles * node_count(order) ** 2
     if settings.filter_width is None:
         factors = 40 * fields**2 * nodes * np.log2(nodes + 2)
         matrices = (0 in settings.modes) + any(settings.modes)
