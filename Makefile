@@ -51,7 +51,7 @@ test-packaging: $(VENV)/.dev
 
 validate: $(VENV)/.dev $(OPENMPI)/bin/mpirun
 	$(BIN)/pytest -m validation
-	$(UNDER_OPENMPI) $(BIN)/pytest -m ranks
+	$(UNDER_OPENMPI) $(BIN)/pytest -m 'ranks and not (slurm or packaging)'
 
 lint: $(VENV)/.dev links
 	$(BIN)/ruff check .

@@ -13,7 +13,7 @@
 # Submit this once, with sbatch. Each job stops with a checkpoint before its limit and queues the next,
 # until the run has finished. A failure ends the chain, and so do scancel and a file STOP in the run's directory.
 #
-# Tried under Slurm 22.05 on one node, with MPICH.
+# Tried under Slurm 22.05 on one node, with MPICH and with Open MPI.
 #
 # To install motes against this MPI, in a checkout:
 #   module load YOUR_PYTHON YOUR_MPI

@@ -1,5 +1,5 @@
 title: the CPU nodes of a Slurm cluster
-notes: Tried under Slurm 22.05 on one node, with MPICH.
+notes: Tried under Slurm 22.05 on one node, with MPICH and with Open MPI.
 install: |
   module load YOUR_PYTHON YOUR_MPI
   python -m venv ~/motes-env

@@ -25,6 +25,7 @@ from motes.solver.failure import all_or_none
 from motes.solver.wording import count_text
 
 _PACKAGES = ("numpy", "numba", "mpi4py", "h5py")
+_REFUSAL = "the device cuda cannot be used: "
 
 
 def examine(ranks: Communicator, device_name: str, threads: int | None, say: Callable[[str], None]) -> bool:
@@ -63,7 +64,7 @@ def _examinations(ranks: Communicator, device_name: str, threads: int | None) ->
         with ranks.together():
             device = open_device(device_name, threads, ranks.node_rank, ranks.node_size)
     except InputError as error:
-        yield [fault("GPU", "No card can be used, so the self-test was left out.", f"See to this: {error}")]
+        yield [fault("GPU", "No card can be used, so the self-test was left out.", str(error).removeprefix(_REFUSAL))]
         return
     transports = Transports(ranks, device)
     yield _examine_device(transports, device_name.lower())
