@@ -190,7 +190,8 @@ def test_a_real_disk_fills_up(name, count, tmp_path):
     launcher = [MPIRUN, "-n", count] if count > 1 else []
     done = launch(*command, *launcher, BIN / "motes", *case.words(disk / "run", *ENDLESS))
     assert done.returncode == 1, done.stdout + done.stderr
-    assert "No space left on device" in done.stdout + done.stderr
+    # Open MPI does not pass on the cause.
+    assert "No space left on device" in done.stderr or (MPIRUN.parent != BIN and "printed why" in done.stderr)
     assert "Traceback" not in done.stderr
     (tmp_path / "disk.kept/run").rename(case.path)
     assert case.newest_checkpoint() > 0
