@@ -193,7 +193,7 @@ def _works(run: TokamakRun) -> list[NDArray[Any]]:
 
 def _left_over(run: TokamakRun) -> NDArray[Any]:
     change, *works = _works(run)
-    return np.asarray(change - sum(works)) / (peak(run.history["field_energy"]) or 1.0)
+    return np.asarray((change - sum(works)) / (peak(run.history["field_energy"]) or 1.0))
 
 
 def _draw_rates(run: TokamakRun, axes: Axes) -> None:
