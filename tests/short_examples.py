@@ -15,7 +15,7 @@ _CHANGES = {
     "free_floating_planets": [_STEPS, "bodies.stars.count=128", "bodies.planets.count=128"],
     "landau": ["species.electrons.per_cell=256"],
     "plummer": [_STEPS, "bodies.stars.count=256"],
-    "pythagorean": [],
+    "pythagorean": ["time.end=2"],
     "thermal_plasma": [_STEPS, "constants.cells=8"],
     "two_stream": [],
     "weibel": [_STEPS, "grid.cells=[32, 32]"],
