@@ -64,7 +64,8 @@ def _examinations(ranks: Communicator, device_name: str, threads: int | None) ->
         with ranks.together():
             device = open_device(device_name, threads, ranks.node_rank, ranks.node_size)
     except InputError as error:
-        yield [fault("GPU", "No card can be used, so the self-test was left out.", str(error).removeprefix(_REFUSAL))]
+        remedy = str(error).removeprefix(_REFUSAL)
+        yield [fault("GPU", "No card can be used, so the self-test was left out.", remedy)]
         return
     transports = Transports(ranks, device)
     yield _examine_device(transports, device_name.lower())
