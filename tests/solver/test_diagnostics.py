@@ -51,11 +51,11 @@ def watched(steps=6, cells=(20, 18), **more):
 
 
 def interpolated(field, deck, *places):
-    size = box(deck)[1]
+    lower, size = box(deck)
     axes = [
         np.r_[x[-1] - length, x, x[0] + length] for x, length in zip(field.coordinates, size, strict=True)
     ]
-    points = np.stack(np.meshgrid(*places, indexing="ij"), axis=-1)
+    points = lower + (np.stack(np.meshgrid(*places, indexing="ij"), axis=-1) - lower) % size
     return RegularGridInterpolator(axes, np.pad(field.values, 1, "wrap"))(points).squeeze()
 
 
