@@ -13,7 +13,7 @@
 # Submit this once, with sbatch. Each job stops with a checkpoint before its limit and queues the next,
 # until the run has finished. A failure ends the chain, and so do scancel and a file STOP in the run's directory.
 #
-# Tried under Slurm 22.05 on one node, with MPICH.
+# Tried under Slurm 22.05 on one node, with MPICH and with Open MPI.
 #
 # To install motes against this MPI, in a checkout:
 #   module load YOUR_PYTHON YOUR_MPI
@@ -41,7 +41,7 @@ trap 'cancelled=yes' TERM
 set -e
 # Load the modules that motes was installed with here, or before you submit.
 # srun must speak the protocol of the MPI library.
-case $("$python" -m mpi4py --mpi-lib-version 2>/dev/null) in
+case $("$python" -m mpi4py --mpi-lib-version 2>/dev/null | tr -d '\0') in
     "Open MPI"* | "MPICH Version"*pmix*) export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix} ;;
     "MPICH Version"*) export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmi2} ;;
 esac
