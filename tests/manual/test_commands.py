@@ -48,12 +48,6 @@ COMMANDS_BEFORE = {
     "docs/gpu.md": "cp deck.yaml tiny.yaml",
 }
 PYTHON_BEFORE = {
-    "docs/diagnostics.md": f"""
-import matplotlib.pyplot as plt, motes, yaml
-deck = yaml.safe_load(open("inputs/wakefield.yaml"))
-deck["grid"] |= dict(lower=["-10 um", "-36 um"], upper=["30 um", "36 um"])  # where the window would go
-motes.run(deck | yaml.safe_load({PAGES[ROOT / "docs/diagnostics.md"].blocks("yaml")[0].text!r}), "runs/wake")
-""",
     "docs/architecture.md": """
 import motes
 domain = motes.Simulation("deck.yaml", device="cpu")._model.plasma.domain
