@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from motes.backend.memory import DeviceArray
-from motes.particles.gyro import lanes, plain
+from motes.particles.gyro import lanes, plain, returning
 from motes.particles.gyro.magnetic import Magnet
 from motes.particles.gyro.markers import WEIGHT, Markers
 from motes.particles.gyro.motion import Background
@@ -52,6 +52,11 @@ class Kernels:
         scheme, magnet, plane, background, _, potential = self._scene
         arguments = scheme, self._rows(state), magnet, plane, background, potential, update
         return partial(self._markers.device.bind(plain.push, *arguments), self._markers.count)
+
+    def return_lost(self, dt: float, reach: float, most_steps: int) -> Work:
+        markers, scene = self._markers, self._scene
+        arguments = self._rows(markers.state), markers.notes, scene.magnet, scene.plane, dt, reach, most_steps
+        return partial(markers.device.bind(returning.retrace, *arguments), markers.count)
 
     def runge_kutta(self, dt: float, reach: float) -> list[Work]:
         """The four pushes of the classical method. The last leaves the next step's state."""

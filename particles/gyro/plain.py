@@ -33,7 +33,7 @@ from motes.particles.gyro.stage import (
 
 
 @helper
-def _locate(plane: Plane, r: float, z: float) -> Spot:
+def locate(plane: Plane, r: float, z: float) -> Spot:
     candidate = plane.first[box_of(plane, r, z)]
     spot = spot_in(plane, plane.candidates[candidate], r, z)
     while misses(spot):
@@ -51,7 +51,7 @@ def deposit(at: int, scheme: Scheme, rows: Rows, magnet: Magnet, plane: Plane, c
             arm = arm_to(plane, point, centre.arm)
             r, z = centre.r + arm[0], centre.z + arm[1]
             if mode == 0:
-                rows.triangles[point * rows.stride + at] = _locate(plane, r, z).triangle
+                rows.triangles[point * rows.stride + at] = locate(plane, r, z).triangle
             spot = spot_in(plane, rows.triangles[point * rows.stride + at], r, z)
             if spot.triangle < plane.outside:
                 deposit_at(

@@ -113,7 +113,7 @@ def advance_weight(
 def advance_centre(
     at: Number, stride: int, update: Update, orbit: Orbit, r: Number, gradient: Vector, lost: Number
 ) -> None:
-    """A lost marker goes back to where the step began, and sets off the other way."""
+    """A lost marker goes back to where the step began, and `returning` takes it from there."""
     rate = rates(orbit, r, gradient)
     origin, total = _advanced(update, R * stride + at, rate[0])
     update.total[R * stride + at] = where(lost, origin, total)
@@ -122,7 +122,7 @@ def advance_centre(
     origin, total = _advanced(update, Z * stride + at, rate[2])
     update.total[Z * stride + at] = where(lost, origin, total)
     origin, total = _advanced(update, SPEED * stride + at, rate[3])
-    update.total[SPEED * stride + at] = where(lost, -origin, total)
+    update.total[SPEED * stride + at] = where(lost, origin, total)
 
 
 @helper

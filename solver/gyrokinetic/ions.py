@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from motes.mesh.tokamak.quasineutrality import FieldSettings, FieldSolver
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from motes.solver.gyrokinetic.geometry import Geometry
 
 _WIDEST_RING = 20  # gyroradii: from further beyond the mesh no marker feels the field
+_LONGEST_RETURN = 200  # R0 / v_t: a slower marker is put back only so far along its orbit
 
 
 def own_rows(count: int, rank: int, ranks: int) -> range:
@@ -67,8 +69,9 @@ class Ions:
         self.deposit_state, self.deposit_stage = map(
             self.kernels.deposit, (self.markers.state, self.markers.stage)
         )
-        dt = deck.dt * equilibrium.major_radius
-        self.pushes = self.kernels.runge_kutta(float(dt), float(equilibrium.reach))
+        dt, reach = float(deck.dt * equilibrium.major_radius), float(equilibrium.reach)
+        self.pushes = self.kernels.runge_kutta(dt, reach)
+        self.return_lost = self.kernels.return_lost(dt, reach, math.ceil(_LONGEST_RETURN / deck.dt))
         damping = _damping(deck, geometry)
         self.sinks = (
             Sinks(ranks, self.markers, equilibrium, damping) if damping.buffer or damping.krook else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from motes.storage.records import TokamakSnapshot
 
 _STEPS_BETWEEN_SORTS = 2
+_MOST_NOISE, _MOST_LEFT_OVER = 0.2, 0.05
 
 
 @dataclass
@@ -59,6 +60,8 @@ class Gyrokinetic:
                 push()
         with stage("sinks"):
             lost = float(ions.markers.note(LOST).sum())
+            if lost:
+                ions.return_lost()
             damped = ions.sinks.apply() if ions.sinks else 0.0
         if step % _STEPS_BETWEEN_SORTS == 0:
             with stage("sort"):
@@ -72,7 +75,22 @@ class Gyrokinetic:
         self._note_modes()
         self.time = (step + 1) * self.last_dt
         if step + 1 == self._deck.last_step:
-            self.warnings += doubts(self._fits())
+            self.warnings += doubts(self._fits()) if self._deck.linear else self._balance_doubts()
+
+    def _balance_doubts(self) -> Iterator[str]:
+        works, rows = self._accounts, self._record.rows
+        exchanged = abs(works.marker_work) + abs(works.sink_work)
+        change = float(rows[-1][0].sum() - rows[0][0].sum())
+        left_over = change - works.marker_work - works.noise_work - works.sink_work
+        for amount, most, name, remedy in (
+            (works.noise_work, _MOST_NOISE, "the work of noise", "more markers"),
+            (left_over, _MOST_LEFT_OVER, "what the power balance leaves over", "a shorter step"),
+        ):
+            if abs(amount) > most * exchanged > 0:
+                yield (
+                    f"{name} is {abs(amount) / exchanged:.0%} of the work of the markers and the sinks, so "
+                    f"the heat flux is in doubt. Use {remedy}, and see whether it changes."
+                )
 
     def _solve(self, deposit: Any) -> None:
         with self._stage("deposit"):

@@ -32,7 +32,9 @@ class _Scales:
         self.half_width = float(np.ptp(r)) / 2  # in gyroradii
         across = equilibrium.field(r, z)[1] / equilibrium.field_strength(r, z)
         self.tilt = float(1 - np.abs(across).min())
-        self.wavenumber = max(deck.fields.toroidal_modes) * self.safety_factor / self.half_width
+        self.thermal_speed = math.sqrt(geometry.profiles.ion_temperature(np.array(self.radius)))
+        turns = max(deck.fields.toroidal_modes) * self.safety_factor
+        self.wavenumber = turns / self.half_width * self.thermal_speed
 
 
 def radial_extent(geometry: Geometry) -> float:
@@ -50,7 +52,7 @@ def unknowns(deck: GyrokineticDeck, geometry: Geometry) -> int:
 def warnings_of(deck: GyrokineticDeck, geometry: Geometry) -> Iterator[str]:
     scales = _Scales(deck, geometry)
     # A stage along the tangent lands r (v dt / 2 q R0)² / 2 outside the surface, which must stay below ρ.
-    bending = scales.half_width / scales.safety_factor**2
+    bending = scales.thermal_speed * scales.half_width / scales.safety_factor**2
     longest = 2 * math.sqrt(_CYCLONE_BENDING / _CYCLONE_ASPECT / bending)
     if deck.dt > 1.05 * longest and any(deck.fields.toroidal_modes):
         yield (

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import ellipk
 
-from cyclone import from_file, markers_of, small
+from cyclone import changed, from_file, history_of, markers_of, small
 from support import simulate
 from tokamak_samples import write_diverted_geqdsk
 
@@ -106,20 +106,39 @@ def test_the_markers_stand_for_the_maxwellian():
     assert np.sum(f0 * found["volume"] * energy) == pytest.approx(expected, rel=3e-3)
 
 
-def test_markers_on_open_lines_turn_back_at_the_wall_without_weight(tmp_path):
-    write_diverted_geqdsk(tmp_path / "g")
+def to_the_wall(folder, **changes):
     deck = small(
-        equilibrium=from_file(tmp_path / "g", 1 / 60),
-        mesh={"radii": [0.8, "wall"]},
+        equilibrium=from_file(write_diverted_geqdsk(folder / "g"), 1 / 60),
+        mesh={"radii": [0.6, "wall"], "order": 2},
         fields={"toroidal_modes": [1], "filter_width": "off"},
-        time={"dt": 0.02},
-        perturbation={"amplitude": 0},
+        time={"dt": 0.04},
     )
-    simulation = simulate(deck, "cpu")
-    before = invariants(simulation)[0]
-    simulation.step(300)
-    found, wall = markers_of(simulation), simulation._model._geometry.triangles.vertices
-    assert simulation.diagnostics()["lost_markers"] > 100
-    np.testing.assert_allclose(invariants(simulation)[0], before, rtol=1e-3)
-    for name, extent in zip("RZ", wall.T, strict=True):
-        assert extent.min() - 2 < found[name].min() < found[name].max() < extent.max() + 2
+    return changed(deck, **changes)
+
+
+def test_lost_markers_come_back_on_their_own_orbits_and_do_not_pile_up(tmp_path, device):
+    simulation = simulate(
+        to_the_wall(tmp_path, perturbation={"amplitude": 0}, markers={"count": 512}), device
+    )
+    before = invariants(simulation)
+    lost = np.diff(history_of(simulation, 300, 75)["lost_markers"])
+    assert lost[0] > 200 and lost[-1] < 1.2 * lost[0]
+    after = invariants(simulation)
+    np.testing.assert_allclose(after[0], before[0], rtol=1e-3)
+    np.testing.assert_allclose(after[1], before[1], atol=1e-3)
+
+
+@pytest.mark.validation
+def test_without_a_drive_a_field_across_the_separatrix_dies_away(tmp_path):
+    deck = to_the_wall(
+        tmp_path,
+        profiles={"temperature_gradient": 0, "density_gradient": 0},
+        perturbation={"centre": 0.9, "width": 0.1},
+        markers={"count": 2**16},
+        time={"dt": 0.025},
+    )
+    simulation = simulate(deck, "cpu", threads=2)
+    energy = history_of(simulation, 400, 40)["field_energy"]
+    phi = simulation.field("phi")
+    assert np.abs(phi.values[phi.radius > 1.02]).max() > 0.1 * np.abs(phi.values).max()
+    assert (np.diff(energy) < 0).all() and energy[-1] < 0.2 * energy[0]

@@ -8,7 +8,7 @@ from motes.deck.load import load_deck
 from motes.solver.assembly import make_plan
 from motes.solver.model import SimulationError
 
-from cyclone import changed, cyclone, finished, small
+from cyclone import changed, cyclone, finished, small, turbulent
 
 SOUND = small(markers={"count": 2**14})
 
@@ -30,6 +30,7 @@ def test_a_sound_deck_draws_none(deck):
             {"fields": {"filter_width": "off"}, "markers": {"count": 10**6}},
             "without the filter, a step above",
         ),
+        ({"time": {"dt": 0.25}, "profiles": {"kind": "tanh", "centre": 0.8}}, "a step above 0.22"),
         ({"markers": {"count": 2001}}, "Use 8,800 or more"),
         ({"markers": {"ring_points": 2}}, "k_theta rho = 0.28. Use 4"),
         ({"equilibrium": {"safety_factor": 0.5}, "time": {"dt": 0.05}}, "so tilted"),
@@ -53,6 +54,15 @@ def test_a_fit_is_doubted_at_the_end(changes, words):
         warnings.simplefilter("always")
         finished(small(**changes))
     assert [words in str(each.message) for each in caught] == [True]
+
+
+def test_turbulence_that_is_mostly_noise_is_doubted():
+    with pytest.warns(UserWarning, match="the work of noise is .* Use more markers"):
+        finished(
+            turbulent(
+                markers={"count": 200}, perturbation={"amplitude": 0.01}, time={"dt": 0.05, "steps": 20}
+            )
+        )
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
