@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,16 +14,14 @@ from motes.deck.parallel import Balance
 _LEAST_GAIN = 0.25
 
 
-def _imbalance(particles: NDArray[Any], boxes: Boxes, settings: Balance) -> float:
-    costs = particles + settings.cell_cost * boxes.shapes.prod(axis=1)
-    return float(costs.max() / costs.mean())
-
-
 def imbalance(ranks: Communicator, boxes: Boxes, own_particles: int, settings: Balance) -> float:
     """The greatest cost of a rank over the mean. Collective."""
-    particles = np.zeros(ranks.size, np.int64)
-    particles[ranks.rank] = own_particles
-    return _imbalance(ranks.sum(particles), boxes, settings)
+    own = np.array([own_particles, boxes[ranks.rank].size], np.int64)
+    # The counts are summed as integers, so that every rank comes to the same decision.
+    cost, total = (
+        int(particles) + settings.cell_cost * int(cells) for particles, cells in (own, ranks.sum(own))
+    )
+    return float(ranks.max(float(cost))) / (total / ranks.size)
 
 
 def better_boxes(
@@ -37,5 +33,6 @@ def better_boxes(
         return None
     own = layers_of(in_cells, boxes[ranks.rank])
     better = bisect(whole, ranks.size, lambda *where: ranks.sum(own(*where)), settings.cell_cost)
-    expected = _imbalance(ranks.sum(better.sum_layers(own(better, 0))), better, settings)
+    counts = ranks.sum(better.sum_layers(own(better, 0)))
+    expected = imbalance(ranks, better, int(counts[ranks.rank]), settings)
     return better if present - expected > _LEAST_GAIN * (settings.threshold - 1) else None

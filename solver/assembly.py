@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, cast
 
 from motes.comm.communicator import Communicator, mark_shared
+from motes.comm.distinct import distinct
 from motes.deck.errors import InputError
 from motes.deck.load import load_deck
 from motes.deck.source import read_source
@@ -76,8 +77,8 @@ class Assembly:
 
     def warnings(self) -> list[str]:
         """Collective, since nodes may differ in what they have to say about their devices."""
-        devices = [warning for some in self.ranks.allgather(list(self.device.warnings)) for warning in some]
-        if len(kinds := set(self.ranks.allgather(self.device.name))) > 1:
+        devices = distinct(self.ranks, self.device.warnings)
+        if len(kinds := distinct(self.ranks, [self.device.name])) > 1:
             devices.append(
                 f"the ranks have different devices ({' and '.join(sorted(kinds))}), and all will wait for "
                 "the slowest. Choose one with --device."

@@ -89,9 +89,7 @@ class Job:
             "version": __version__,
             "seconds": timing.seconds(),
             "stages": timing.mean_stages(),
-            "stage_ranges": {
-                name: [min(each), max(each)] for name, each in timing.stages.items() if len(each) > 1
-            },
+            "stage_ranges": timing.stage_ranges(),
             "results": self.early_results,
         }
 

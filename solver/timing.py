@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from statistics import fmean
 from time import perf_counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
+from motes.comm.communicator import Communicator
+from motes.comm.distinct import distinct
 from motes.solver.wording import duration_text
 
 if TYPE_CHECKING:
     from motes.solver.assembly import Assembly
+
+
+class Spread(NamedTuple):
+    """The seconds of one stage, over the ranks."""
+
+    mean: float
+    least: float
+    most: float
 
 
 @dataclass(frozen=True)
@@ -21,29 +32,34 @@ class Timing:
     setup: float
     compile: float
     loop: float
-    stages: Mapping[str, Sequence[float]]  # one value per rank
+    stages: Mapping[str, Spread]
+    ranks: int  # whose times these are
 
     def seconds(self) -> dict[str, float]:
         return {"setup": self.setup, "compile": self.compile, "loop": self.loop}
 
     def mean_stages(self) -> dict[str, float]:
-        return {name: fmean(values) for name, values in self.stages.items()}
+        return {name: spread.mean for name, spread in self.stages.items()}
+
+    def stage_ranges(self) -> dict[str, list[float]]:
+        """Empty for one rank."""
+        return {name: [each.least, each.most] for name, each in self.stages.items() if self.ranks > 1}
 
     def table(self, particle_steps: int) -> str:
         means = self.mean_stages()
         rows = dict(sorted(means.items(), key=lambda item: -item[1]))
         rows |= {"other": max(self.loop - sum(means.values()), 0.0), "whole loop": self.loop}
         width = max(len(name) for name in rows)
-        several = any(len(values) > 1 for values in self.stages.values())
+        ranges = self.stage_ranges()
         heading = f"  {'Stage':<{width}}  {'seconds':>10}  {'share':>6}"
         heading += "  ns/particle/step" if particle_steps else ""
-        lines = [heading + ("  fastest rank  slowest rank" if several else "")]
+        lines = [heading + ("  fastest rank  slowest rank" if ranges else "")]
         for name, seconds in rows.items():
             line = f"  {name:<{width}}  {seconds:10.3f}  {seconds / self.loop if self.loop else 0:6.1%}"
             if particle_steps:
                 line += f"  {1e9 * seconds / particle_steps:16.2f}"
-            if several and name in self.stages:
-                line += f"  {min(self.stages[name]):12.3f}  {max(self.stages[name]):12.3f}"
+            if name in ranges:
+                line += "".join(f"  {end:12.3f}" for end in ranges[name])
             lines.append(line)
         lines.append(
             f"  Set-up took {duration_text(self.setup)} and compiling {duration_text(self.compile)}."
@@ -65,20 +81,22 @@ class Stopwatch:
 
     def read_alone(self) -> Timing:
         """From this rank's times only, for when the others cannot be asked."""
-        return self._combine([self._own_times()])
+        return self._over(Communicator())
 
     def read(self) -> Timing:
-        return self._combine(self._assembly.ranks.allgather(self._own_times()))
+        return self._over(self._assembly.ranks)
 
-    def _own_times(self) -> tuple[float, dict[str, float]]:
-        return self._assembly.device.compile_seconds - self._compiled, self._assembly.stages.seconds
-
-    def _combine(self, times: Sequence[tuple[float, dict[str, float]]]) -> Timing:
-        compiling = max(compiled for compiled, _ in times)
-        names = dict.fromkeys(name for _, stages in times for name in stages)
+    def _over(self, ranks: Communicator) -> Timing:
+        seconds = self._assembly.stages.seconds
+        names = distinct(ranks, seconds)
+        own = np.array([seconds.get(name, 0.0) for name in names], np.float64)
+        most, negated = ranks.max([own, -own])
+        spreads = np.column_stack([ranks.sum(own) / ranks.size, -negated, most]).tolist()
+        compiling = float(ranks.max(float(self._assembly.device.compile_seconds - self._compiled)))
         return Timing(
             self._setup,
             self._compile + compiling,
             max(perf_counter() - self._loop_started - compiling, 0.0),
-            {name: [stages.get(name, 0.0) for _, stages in times] for name in names},
+            {name: Spread(*spread) for name, spread in zip(names, spreads, strict=True)},
+            ranks.size,
         )

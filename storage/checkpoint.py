@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motes.comm.communicator import Communicator, mark_shared
+from motes.comm.distinct import distinct
 from motes.deck.errors import InputError
 from motes.storage.checksum import checksum
 from motes.storage.directory import RunDirectory
@@ -172,7 +173,7 @@ def _open_verified(ranks: Communicator, path: Path, step: int) -> Checkpoint:
                 raise
             except _SIGNS_OF_DAMAGE as error:
                 cause = str(error.args[-1] if error.args else type(error).__name__)
-        if causes := [found for found in ranks.allgather(cause) if found is not None]:
+        if causes := distinct(ranks, [] if cause is None else [cause]):
             raise _DamageError(causes[0])
         wrong = ranks.max((_add_shares(ranks, shares) != expected).astype(np.int64))
         if names := [name for name, is_wrong in zip(_layouts_in(header), wrong, strict=True) if is_wrong]:

@@ -6,7 +6,7 @@ A run is its flat index in the dataset and its values, which are valid until the
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,16 +51,30 @@ def row_runs(name: str, layout: Layout, part: RowsPart, first_row: int) -> Itera
     yield first_row * row_size, buffer[:held]
 
 
-def box_runs(ranks: Communicator, name: str, layout: Layout, part: BoxPart) -> Iterator[Run]:
+class KnownBoxes:
+    """The boxes of all ranks. Most datasets of a file have the same, so only a change is gathered."""
+
+    def __init__(self, ranks: Communicator) -> None:
+        self.ranks, self._own, self._all = ranks, list[int](), np.zeros(0, np.int64)
+
+    def of(self, start: Sequence[int], shape: Sequence[int]) -> Corners:
+        """Indexed [rank, start or shape, axis]. Collective."""
+        own = [*start, *shape]
+        if self.ranks.max(int(own != self._own)):
+            self._own, self._all = own, np.array(self.ranks.allgather((start, shape)), np.int64)
+        return self._all
+
+
+def box_runs(known: KnownBoxes, name: str, layout: Layout, part: BoxPart) -> Iterator[Run]:
     """Trade pieces of boxes so that each rank gets whole blocks. Collective: all must run it to its end.
 
     A box lies in the file as many short lines, which a parallel file system writes very slowly.
     """
-    values = part.values()
+    ranks, values = known.ranks, part.values()
     _check_type(name, layout, values)
     if not values.ndim == len(part.start) == len(layout.shape):
         raise ValueError(f"{name}: a box of shape {values.shape} at {part.start} does not fit {layout.shape}")
-    boxes = np.array(ranks.allgather((part.start, values.shape)), np.int64)
+    boxes = known.of(part.start, values.shape)
     box_lower, box_upper = boxes[:, 0], boxes[:, 0] + boxes[:, 1]
     if boxes[:, 1].prod(axis=1).sum() != math.prod(layout.shape):
         raise ValueError(f"{name}: the ranks' boxes do not tile an array of shape {layout.shape}")

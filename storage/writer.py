@@ -13,7 +13,7 @@ from motes.storage.atomic import commit_temporary, discard_temporary, naming, te
 from motes.storage.checksum import checksum
 from motes.storage.layout import Layout
 from motes.storage.parts import BoxPart, Part
-from motes.storage.runs import as_bytes, box_runs, row_runs
+from motes.storage.runs import KnownBoxes, as_bytes, box_runs, row_runs
 from motes.storage.skeleton import write_skeleton
 
 if TYPE_CHECKING:
@@ -28,12 +28,13 @@ class DatasetWriter:
         self._file = file
         self._layouts = layouts
         self._offsets = offsets
+        self._boxes = KnownBoxes(ranks)
 
     def write(self, name: str, part: Part, *, summed: bool = False) -> int:
         """Collective. Returns this rank's share of the dataset's checksum if `summed`, and otherwise 0."""
         layout = self._layouts[name]
         if isinstance(part, BoxPart):
-            runs = box_runs(self._ranks, name, layout, part)
+            runs = box_runs(self._boxes, name, layout, part)
         else:
             runs = row_runs(name, layout, part, self._ranks.sum_before(part.count))
         share = 0

@@ -12,7 +12,7 @@ from motes.solver.log import Log
 from motes.solver.memory import cgroup_limits
 from motes.solver.progress import Progress
 from motes.solver.stages import Stages
-from motes.solver.timing import Timing
+from motes.solver.timing import Spread, Timing
 from motes.solver.wording import duration_text, size_text
 
 
@@ -61,7 +61,8 @@ def test_stages_add_up_by_name():
 
 
 def test_the_table_gives_the_mean_the_cost_per_particle_and_the_spread():
-    lines = Timing(1, 2, 10, {"field": [1, 1], "push": [6, 8]}).table(particle_steps=10**9).splitlines()
+    stages = {"field": Spread(1, 1, 1), "push": Spread(7, 6, 8)}
+    lines = Timing(1, 2, 10, stages, ranks=2).table(particle_steps=10**9).splitlines()
     assert lines[1].split() == ["push", "7.000", "70.0%", "7.00", "6.000", "8.000"]
     assert lines[3].split() == ["other", "2.000", "20.0%", "2.00"]
 
