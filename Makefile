@@ -83,6 +83,7 @@ bench: $(VENV)/.run
 	$(BIN)/mpirun -n 2 $(BIN)/python benchmarks/halo.py
 	$(BIN)/mpirun -n 2 $(BIN)/python benchmarks/transports.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/mpirun -n 2 $(BIN)/python benchmarks/prediction.py
 	$(BIN)/python benchmarks/survey.py
 	$(BIN)/mpirun -n 2 $(BIN)/python benchmarks/survey.py
 

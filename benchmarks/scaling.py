@@ -4,7 +4,6 @@ import argparse
 import tracemalloc
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 from harness import THERMAL_PLASMA, execute, motes, positive, print_table, progress, scratch, summary, verdict
@@ -50,22 +49,6 @@ def efficiency(options: argparse.Namespace) -> None:
     print_table(title, ["Ranks", "Seconds", "Efficiency", "Target"], rows)
 
 
-def one_of_many(size: int) -> Any:
-    """A rank in the middle of many. Its requests are real, but addressed to nobody."""
-    from mpi4py import MPI
-
-    from motes.comm.mpi import MpiCommunicator
-
-    class OneOfMany(MpiCommunicator):
-        def channels(self, tag: int, sends: Any, receives: Any) -> Any:
-            ends = ([each._replace(rank=MPI.PROC_NULL) for each in end] for end in (sends, receives))
-            return super().channels(tag, *ends)
-
-    ranks = OneOfMany()
-    ranks.rank, ranks.size = size // 2, size
-    return ranks
-
-
 def cost(work: Callable[[], object], repeats: int) -> tuple[float, int, int]:
     """The least seconds, and the bytes that are kept and that are needed at the peak."""
     work()  # compiles
@@ -82,8 +65,13 @@ def cost(work: Callable[[], object], repeats: int) -> tuple[float, int, int]:
 
 
 def plan_rows(size: int, repeats: int) -> list[list[str]]:
+    from scale_model import OneOfMany  # starts MPI, which must wait until mpirun has been used
+
     cells = round(CELLS_PER_RANK * size ** (1 / 3)) | 1
-    grid, transports = Grid((cells,) * 3, (0.0,) * 3, (1.0,) * 3), Transports(one_of_many(size), Cpu())
+    grid, transports = (
+        Grid((cells,) * 3, (0.0,) * 3, (1.0,) * 3),
+        Transports(OneOfMany(size // 2, size), Cpu()),
+    )
     array = Domain(transports, grid, bisect(grid.box, size), 3, np.float64).zeros(3)
     deck = load_deck(read_source(THERMAL_PLASMA), [f"constants.cells={cells}"])
 
