@@ -7,8 +7,10 @@ from time import perf_counter
 
 import numpy as np
 from harness import THERMAL_PLASMA, execute, motes, positive, print_table, progress, scratch, summary, verdict
+from numpy.typing import NDArray
 
 from motes.backend.cpu import Cpu
+from motes.comm.boxes import Boxes
 from motes.comm.decomposition import bisect
 from motes.comm.transports import Transports
 from motes.deck.load import load_deck
@@ -81,10 +83,16 @@ def plan_rows(size: int, repeats: int) -> list[list[str]]:
         halos = [domain.halo_add(array), domain.halo_copy(array), domain.halo_add(array[:1])]
         return domain, halos, Migration(Census(Tiling(domain), len(deck.species)))
 
+    def layers(boxes: Boxes, axis: int) -> NDArray[np.int64]:
+        """One particle in each cell. A run would sum these over the ranks."""
+        lengths = boxes.shapes[:, axis]
+        return np.repeat(boxes.shapes.prod(axis=1) // lengths, lengths)
+
     rows = []
     for name, work in (
         ("decomposition, halos and migration", communication),
         ("the deck's plan and the log's overview", lambda: overview(deck, make_plan(deck, size), size)),
+        ("a search for better boxes", lambda: bisect(grid.box, size, layers)),
     ):
         seconds, kept, peak = cost(work, repeats)
         target = verdict(f"{TARGET_SECONDS:g} s", seconds < TARGET_SECONDS)
