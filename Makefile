@@ -51,7 +51,7 @@ test-packaging: $(VENV)/.dev
 
 validate: $(VENV)/.dev $(OPENMPI)/bin/mpirun
 	$(BIN)/pytest -m validation
-	$(UNDER_OPENMPI) $(BIN)/pytest -m ranks
+	$(UNDER_OPENMPI) $(BIN)/pytest -m 'ranks and not (slurm or packaging)'
 
 lint: $(VENV)/.dev links
 	$(BIN)/ruff check .
@@ -73,6 +73,8 @@ docs: $(VENV)/.run
 bench: $(VENV)/.run
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/memory.py
+	$(BIN)/python benchmarks/memory.py --models
+	$(BIN)/python benchmarks/checkpoint.py
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/electrostatic.py
 	$(BIN)/python benchmarks/wakefield.py
