@@ -90,6 +90,8 @@ def test_the_jobs_run(shell, tmp_path):
     """The real motes, on the one rank that the stand-in for srun starts."""
     shell(STUDY, "write", "s", "--site", "slurm", CASES="1:8", STEPS="4")
     for script in tmp_path.glob("s/*.sh"):
+        # The stand-in looks for a command of this name.
+        script.write_text(re.sub(r"(?m)^python=.*", f"python={BIN}/python", script.read_text()))
         assert "the run has finished" in shell(script, SLURM_JOB_ID="17")
     rows = shell(STUDY, "table", "s").splitlines()[2:]
     assert len(rows) == 3 and all(float(row.split("|")[5]) > 0 for row in rows)
