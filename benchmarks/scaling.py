@@ -4,12 +4,13 @@ import argparse
 import tracemalloc
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 from harness import THERMAL_PLASMA, execute, motes, positive, print_table, progress, scratch, summary, verdict
+from numpy.typing import NDArray
 
 from motes.backend.cpu import Cpu
+from motes.comm.boxes import Boxes
 from motes.comm.decomposition import bisect
 from motes.comm.transports import Transports
 from motes.deck.load import load_deck
@@ -50,22 +51,6 @@ def efficiency(options: argparse.Namespace) -> None:
     print_table(title, ["Ranks", "Seconds", "Efficiency", "Target"], rows)
 
 
-def one_of_many(size: int) -> Any:
-    """A rank in the middle of many. Its requests are real, but addressed to nobody."""
-    from mpi4py import MPI
-
-    from motes.comm.mpi import MpiCommunicator
-
-    class OneOfMany(MpiCommunicator):
-        def channels(self, tag: int, sends: Any, receives: Any) -> Any:
-            ends = ([each._replace(rank=MPI.PROC_NULL) for each in end] for end in (sends, receives))
-            return super().channels(tag, *ends)
-
-    ranks = OneOfMany()
-    ranks.rank, ranks.size = size // 2, size
-    return ranks
-
-
 def cost(work: Callable[[], object], repeats: int) -> tuple[float, int, int]:
     """The least seconds, and the bytes that are kept and that are needed at the peak."""
     work()  # compiles
@@ -82,8 +67,13 @@ def cost(work: Callable[[], object], repeats: int) -> tuple[float, int, int]:
 
 
 def plan_rows(size: int, repeats: int) -> list[list[str]]:
+    from scale_model import OneOfMany  # starts MPI, which must wait until mpirun has been used
+
     cells = round(CELLS_PER_RANK * size ** (1 / 3)) | 1
-    grid, transports = Grid((cells,) * 3, (0.0,) * 3, (1.0,) * 3), Transports(one_of_many(size), Cpu())
+    grid, transports = (
+        Grid((cells,) * 3, (0.0,) * 3, (1.0,) * 3),
+        Transports(OneOfMany(size // 2, size), Cpu()),
+    )
     array = Domain(transports, grid, bisect(grid.box, size), 3, np.float64).zeros(3)
     deck = load_deck(read_source(THERMAL_PLASMA), [f"constants.cells={cells}"])
 
@@ -93,10 +83,16 @@ def plan_rows(size: int, repeats: int) -> list[list[str]]:
         halos = [domain.halo_add(array), domain.halo_copy(array), domain.halo_add(array[:1])]
         return domain, halos, Migration(Census(Tiling(domain), len(deck.species)))
 
+    def layers(boxes: Boxes, axis: int) -> NDArray[np.int64]:
+        """One particle in each cell. A run would sum these over the ranks."""
+        lengths = boxes.shapes[:, axis]
+        return np.repeat(boxes.shapes.prod(axis=1) // lengths, lengths)
+
     rows = []
     for name, work in (
         ("decomposition, halos and migration", communication),
         ("the deck's plan and the log's overview", lambda: overview(deck, make_plan(deck, size), size)),
+        ("a search for better boxes", lambda: bisect(grid.box, size, layers)),
     ):
         seconds, kept, peak = cost(work, repeats)
         target = verdict(f"{TARGET_SECONDS:g} s", seconds < TARGET_SECONDS)
