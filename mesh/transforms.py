@@ -26,6 +26,15 @@ def _smooth_length(least: int) -> int:
     return int(next_fast_len(least, real=True))
 
 
+def _fft_for(array: DeviceArray) -> Any:
+    """NumPy's functions hand an array on a card to CuPy's."""
+    if not isinstance(array, np.ndarray):
+        return np.fft
+    import scipy.fft
+
+    return scipy.fft
+
+
 class Line:
     """The nodes along one axis. Arrays hold them along `axis`, after an index for the component."""
 
@@ -75,19 +84,18 @@ class Line:
         return device.zeros(math.prod(shape), dtype).reshape(shape)
 
     def _spectrum(self, device: Device, values: DeviceArray) -> DeviceArray:
-        # The FFT can pad by itself, but then takes its lines one at a time.
-        may_pad = self.period == len(self.sources) or values.size == len(self.sources)
-        if may_pad and not (self._origin or self._halved) and values.dtype == np.float64:
-            return np.fft.rfft(values, self.period, axis=1 + self.axis)
+        fft = _fft_for(values)
+        if not (self._origin or self._halved) and values.dtype == np.float64:
+            return fft.rfft(values, self.period, axis=1 + self.axis)
         padded = self._zeros(device, values, self.period, np.float64)
         for piece, place in self._source_pieces:
             padded[place] = values[piece]
         for place in self._halved:
             padded[place] *= 0.5
-        return np.fft.rfft(padded, axis=1 + self.axis)
+        return fft.rfft(padded, axis=1 + self.axis)
 
     def _restore(self, spectrum: DeviceArray, values: DeviceArray) -> None:
-        periodic = np.fft.irfft(spectrum, self.period, axis=1 + self.axis)
+        periodic = _fft_for(spectrum).irfft(spectrum, self.period, axis=1 + self.axis)
         for piece, place in self._reached_pieces:
             values[piece] = periodic[place]
 

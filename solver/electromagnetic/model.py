@@ -23,7 +23,7 @@ class Electromagnetic(PlasmaModel):
         outside = plasma.outside
         if plasma.window:
             with stage("window"):
-                plasma.window.advance(step)
+                plasma.window.advance(plasma, step)
         with stage("particles"):  # u to n + 1/2, x to n + 1, and J at n + 1/2
             plasma.felt.update(step)
             fields.current.fill(0)

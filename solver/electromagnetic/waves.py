@@ -14,6 +14,7 @@ from motes.deck.schema import ElectromagneticDeck
 from motes.mesh.antenna import STANDOFF, Signal
 from motes.mesh.grid import AXES, Points
 from motes.solver.plasma.profiles import require_finite
+from motes.solver.plasma.resolution import ROUGH_POINTS, is_rough
 
 if TYPE_CHECKING:
     from motes.backend.device import Device
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _NOTABLE_LOSS = 0.005  # of a pulse's energy
 _FADED = 5  # durations or radii from the peak, where the field is 1e-11
 _FEWEST_CELLS = 10  # to a wavelength
+_SHORTEST = 0.6  # the intensity's FWHM in periods below which the phase changes the energy by 0.5%
 _TIGHTEST = 1.5  # the waist in wavelengths below which the paraxial beam is off by some per cent
 
 
@@ -76,19 +78,40 @@ class FormulaWave(Wave):
     def describe(self) -> str:
         return f"a formula on {self.laser.wall}"
 
-    def _lost_to_window(self) -> float:
-        """From a sample of the wall and the run, in which the formulas must be finite."""
-        assert self.laser.E
+    def _sample(self) -> Points:
+        """Of the wall and the run."""
         deck, grid = self._deck, self._deck.grid
         shares = np.random.default_rng(0).random((4, 1 << 14))
         points = {AXES[self.laser.axis]: np.array(self._wall), "t": shares[3] * deck.last_step * deck.dt}
         for axis in self._along_wall:
             points[AXES[axis]] = grid.lower[axis] + shares[axis] * (grid.upper[axis] - grid.lower[axis])
+        return points
+
+    def _lost_to_window(self) -> float:
+        """The formulas must be finite on the sample."""
+        assert self.laser.E
+        deck, points = self._deck, self._sample()
         fields = [
             require_finite(deck, f"{self._key}.E", each.evaluate(**points), points) for each in self.laser.E
         ]
         power = np.square(fields).sum(axis=0)
         return float(power[points["t"] > self._left_at].sum() / (power.sum() or 1.0))
+
+    def warnings(self) -> Iterator[str]:
+        assert self.laser.E
+        yield from super().warnings()
+        points = self._sample()
+        for axis, spacing in enumerate(self._deck.grid.spacing):
+            # Into the box, a wavelength is c times the period.
+            variable, cell = ("t", spacing / si.c) if axis == self.laser.axis else (AXES[axis], spacing)
+            step = cell * _FEWEST_CELLS / ROUGH_POINTS
+            if any(
+                variable in each.variables and is_rough(each, points, variable, step) for each in self.laser.E
+            ):
+                yield (
+                    f"the wavelength of {self._key} spans fewer than about {_FEWEST_CELLS} cells along "
+                    f"{AXES[axis]}, so the wave will be slow and distorted. Raise grid.cells there."
+                )
 
 
 class GaussianWave(Wave):
@@ -197,6 +220,12 @@ class GaussianWave(Wave):
             yield (
                 f"{key}.waist is {laser.waist / self._wavelength:.3g} wavelengths, too tight for a paraxial "
                 "beam: the focus will be wider and weaker than stated. Give the field as a formula E."
+            )
+        assert laser.intensity_fwhm
+        if (periods := laser.intensity_fwhm * si.c / self._wavelength) < _SHORTEST:
+            yield (
+                f"{key}.intensity_fwhm is {periods:.3g} periods, too short for a carrier under an envelope: "
+                "the pulse will not have the stated energy. Check its unit, or give the field as a formula E."
             )
         yield from self._resolution_warnings()
 

@@ -28,7 +28,8 @@ class MovingWindow:
     """
 
     def __init__(self, plasma: ElectromagneticPlasma) -> None:
-        deck, domain, units, self._plasma = plasma.deck, plasma.domain, plasma.units, plasma
+        """It keeps no reference to the plasma, which would then outlive a rebalance."""
+        deck, domain, units = plasma.deck, plasma.domain, plasma.units
         totals = (
             plasma.ledger.open_on(domain.device, "window_lost_energy", LOSS),
             plasma.ledger.open_on(domain.device, "window_gained_energy", GAIN),
@@ -48,19 +49,18 @@ class MovingWindow:
             plasma.migration, passengers, deck.numerics.shape, plasma.felt.values, plasma.charge, totals
         )
 
-    def advance(self, step: int) -> None:
+    def advance(self, plasma: ElectromagneticPlasma, step: int) -> None:
         """Collective."""
-        plasma = self._plasma
         try:
             for _ in range(plasma.domain.grid.travelled, cells_travelled(plasma.deck, step + 1)):
-                self._move_fields(step)
+                self._move_fields(plasma, step)
                 if plasma.species:
-                    self._move_particles(step)
+                    self._move_particles(plasma, step)
         except InputError as error:  # of a formula, at a place that the checks before the run did not sample
             raise SimulationError(str(error)) from None
 
-    def _move_fields(self, step: int) -> None:
-        plasma, domain = self._plasma, self._plasma.domain
+    def _move_fields(self, plasma: ElectromagneticPlasma, step: int) -> None:
+        domain = plasma.domain
         self._slide_fields()
         domain.grid = grid = replace(domain.grid, travelled=domain.grid.travelled + 1)
         set_fields(plasma, grid.box.cut(0, grid.cells[0] - 1, grid.cells[0]))
@@ -68,8 +68,7 @@ class MovingWindow:
         plasma.felt.follow_window(step)
         plasma.outside.follow_window()
 
-    def _move_particles(self, step: int) -> None:
-        plasma = self._plasma
+    def _move_particles(self, plasma: ElectromagneticPlasma, step: int) -> None:
         self._slide_background()
         plasma.felt.update(step)
         plasma.charge.fill(0)

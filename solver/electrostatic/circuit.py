@@ -73,11 +73,13 @@ class Circuit:
 
     def __init__(self, plasma: Plasma, potential: Array, strengths: Sequence[float]) -> None:
         domain, units = plasma.domain, plasma.units
-        self._plasma, self._potential, self._supplies = plasma, potential, Supplies(plasma.deck)
+        # Not the plasma itself, which would then outlive a rebalance.
+        self._charge, self._ledger = plasma.charge, plasma.ledger
+        self._potential, self._supplies = potential, Supplies(plasma.deck)
         self._cases = cases = self._supplies.cases
         self._vacuum = vacuum_potentials(domain, strengths, cases)
         self._vacuum /= units.potential
-        self._capacitance = self._find_capacitance()
+        self._capacitance = self._find_capacitance(plasma)
         joules = units.potential * units.particles * si.e
         self._weights = self._vacuum * domain.device.upload(node_volumes(domain) * joules)
         self._mirror = domain.device.mirror()
@@ -86,9 +88,9 @@ class Circuit:
         if any(wall.kind == "conductor" for _, wall in solid_walls(plasma.deck.grid.walls)):
             plasma.ledger.open(ACCOUNT, GAIN)
 
-    def _find_capacitance(self) -> list[list[float]]:
+    def _find_capacitance(self, plasma: Plasma) -> list[list[float]]:
         """This rank's share, by the same sum as the history's electric energy."""
-        domain, units = self._plasma.domain, self._plasma.units
+        domain, units = plasma.domain, plasma.units
         fields = []
         for number in range(len(self._cases)):
             fields.append(domain.device.shaped_zeros((3, *domain.padded.shape), np.float64))
@@ -111,7 +113,7 @@ class Circuit:
         levels = self._supplies.levels(step)
         for number, level in enumerate(levels):
             self._potential += level * self._vacuum[number]
-        self._mirror.fetch((self._weights * self._plasma.charge).reshape(len(levels), -1).sum(axis=1))
+        self._mirror.fetch((self._weights * self._charge).reshape(len(levels), -1).sum(axis=1))
         self._unbooked = _Step(levels, landed)
 
     def settle(self) -> None:
@@ -133,7 +135,7 @@ class Circuit:
                     - sum(landed[wall] * share for wall, share in case.items())
                 )
                 work += moved * (levels[number] + self._levels[number]) / 2
-            self._plasma.ledger.add(ACCOUNT, work)
+            self._ledger.add(ACCOUNT, work)
         self._levels, self._induced = levels, induced
 
     def own_energy(self, of_charge: float) -> float:

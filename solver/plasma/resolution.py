@@ -13,12 +13,14 @@ from motes.mesh.grid import AXES, Points
 from motes.solver.plasma.profiles import field_formulas
 
 _SAMPLES = 4096
-# A wave's value midway between two points departs from their mean by this share at six points per period.
-_ROUGH = 0.134
+ROUGH_POINTS = 6
+# A wave's value midway between two of those points departs from their mean by this share.
+_ROUGH = 1 - np.cos(np.pi / ROUGH_POINTS)
 _GOLDEN_STEP = 0.6180339887498949
 
 
-def _is_rough(formula: Expression, points: Points, variable: str, step: float) -> bool:
+def is_rough(formula: Expression, points: Points, variable: str, step: float) -> bool:
+    """Whether it has fewer than `ROUGH_POINTS` such steps to a period."""
     before, middle, after = (
         formula.evaluate(**{**points, variable: points[variable] + shift * step}) for shift in (-0.5, 0, 0.5)
     )
@@ -50,6 +52,6 @@ def unresolved_fields(deck: Deck, centres: Points) -> list[str]:
         f"distorted. Use {'a smaller time.dt' if variable == 't' else 'more cells'}."
         for key, formula, variables in varying
         for variable in variables
-        if _is_rough(formula, points, variable, steps[variable])
+        if is_rough(formula, points, variable, steps[variable])
     )
     return list(dict.fromkeys(found))

@@ -23,6 +23,7 @@ _BOXES_AT_ONCE = 32
 _STEPS = 1.2207440846057596 ** -np.arange(1, 4)
 NET_CHARGE_REFUSED = 0.01  # of all the charge; above the error of the sample
 _ROUNDING = 1e-9
+_NEARLY_ALL = 0.999
 # Squares of the model's numbers must fit in a float32, with digits to spare.
 _SINGLE_RANGE = 1e-30, 1e15
 _SLOWEST_IN_SINGLE = 1e-5  # cells per step
@@ -56,7 +57,7 @@ class Survey:
 
     def _survey_plasma(self) -> None:
         deck, magnetic = self._deck, self._magnetic_field()
-        squared, net, gross = np.zeros(self._cells.shape[1]), 0.0, 0.0
+        squared, net, gross = np.zeros((3, self._cells.shape[1]))
         for name, species in deck.species.items():
             profiles = SpeciesProfiles(deck, name)
             density = profiles.density(self._points) * bool(species.per_cell_count)
@@ -78,17 +79,22 @@ class Survey:
             squared[occupied] += self.scales.include(
                 name, density[occupied], temperatures, beta, magnetic[occupied]
             )
-            net, gross = net + species.charge * density.sum(), gross + abs(species.charge) * density.sum()
-        is_sampled = any(each.density.variables for each in deck.species.values())
-        allowed = NET_CHARGE_REFUSED if is_sampled else _ROUNDING
-        if deck.background == "none" and is_closed(self._grid) and abs(net) > allowed * gross:
-            raise deck.error(
-                "background",
-                f"the species leave {100 * abs(net) / gross:#.4g}% of their charge uncancelled, and "
-                f"{closed_box(deck)} has no field for a net charge. Set background to uniform or matching, "
-                "or add a species",
-            )
+            net, gross = net + species.charge * density, gross + abs(species.charge) * density
+        if deck.background == "none" and is_closed(self._grid) and gross.any():
+            self._require_neutral(net, gross)
         self.scales.include_frequencies(squared)
+
+    def _require_neutral(self, net: NDArray[np.float64], gross: NDArray[np.float64]) -> None:
+        """A small sum may be an error of the sample, unless the charge has its sign nearly everywhere."""
+        share = abs(net.sum()) / gross.sum()
+        in_excess = net * np.sign(net.sum()) > _ROUNDING * gross
+        if share > NET_CHARGE_REFUSED or gross[in_excess].sum() > _NEARLY_ALL * gross.sum():
+            raise self._deck.error(
+                "background",
+                f"the species leave {100 * share:#.4g}% of their charge uncancelled, and "
+                f"{closed_box(self._deck)} has no field for a net charge. Set background to uniform or "
+                "matching, or add a species",
+            )
 
     def _survey_source(self, name: str, magnetic: NDArray[np.float64]) -> None:
         source, mass = Source(self._deck, name, self._units), self._deck.species[name].mass

@@ -109,9 +109,9 @@ def cold(spacing, cfl=0.5, **sections):
     )
 
 
-def nearly_neutral(excess):
-    """By a profile, whose charge a sample gives only roughly. Constant densities must cancel to rounding."""
-    ions = electrons(particle="proton", density=f"{1 + excess} * n0 * (x >= 0)")
+def nearly_neutral(excess, where="x < skin"):
+    """By a profile, whose charge a sample gives only roughly."""
+    ions = electrons(particle="proton", density=f"n0 * (1 + {excess} * ({where}))")
     return cold(0.2, species={"e": electrons(), "ions": ions}, background="none")
 
 
@@ -149,6 +149,11 @@ def test_a_doubtful_deck_draws_one_warning(device, deck, words):
 )
 def test_a_sound_deck_draws_none(device, deck):
     assert warnings_of(deck, device) == []
+
+
+def test_a_small_excess_throughout_a_profile_is_refused():
+    with pytest.raises(motes.InputError, match=r"0\.04998% of their charge uncancelled"):
+        motes.Simulation(nearly_neutral(0.001, "x >= 0"))
 
 
 def test_check_prints_the_scales_of_the_plasma(tmp_path):

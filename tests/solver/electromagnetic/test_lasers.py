@@ -199,6 +199,7 @@ def test_the_log_echoes_energy_intensity_and_rayleigh_length(tmp_path):
         ({"peak_time": PERIOD}, "before time 0"),
         ({"waist": 8 * MICRON}, "passes beside x_lower"),
         ({"waist": MICRON}, "too tight"),
+        ({"intensity_fwhm": 0.3 * PERIOD}, "0.3 periods, too short"),
         ({"angle": "60 deg", "peak_time": 30 * PERIOD}, "spans 1.15 cells along y.*grid.cells to 278"),
     ],
 )

@@ -96,6 +96,19 @@ def test_a_supply_or_a_source_that_the_step_cannot_follow(frequency, count):
     assert warnings_of(fed).count("inject.current_density varies along t") == count
 
 
+@pytest.mark.parametrize(
+    ("phase", "axes"),
+    [("c * t / (9 * dx)", ["x"]), ("c * t / (11 * dx)", []), ("c * t / (20 * dx) - y / (9 * dx)", ["y"])],
+)
+def test_a_laser_formula_that_the_grid_cannot_follow(phase, axes):
+    wave = f"E0 * exp(-(wp * t - 20)**2 / 25) * sin(2 * pi * ({phase.replace('dx', '0.2 * skin')}))"
+    deck = plasma(
+        [16, 16], 0.2, time={"end": "400 / wp"}, lasers={"l": {"wall": "x_lower", "E": [0, 0, wave]}}
+    )
+    deck["grid"]["boundaries"] = "absorbing"
+    assert re.findall(r"lasers.l spans fewer than about 10 cells along (.)", warnings_of(deck)) == axes
+
+
 EXAMPLES = [path.name for path in sorted(ROOT.glob("inputs/*.yaml")) if "model: electro" in path.read_text()]
 
 
