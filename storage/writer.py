@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,7 +13,7 @@ from motes.comm.communicator import Communicator, is_shared
 from motes.comm.shared_file import SharedFile
 from motes.storage.atomic import commit_temporary, discard_temporary, naming, temporary_for
 from motes.storage.checksum import checksum
-from motes.storage.layout import Layout
+from motes.storage.layout import BLOCK_BYTES, Layout
 from motes.storage.parts import BoxPart, Part
 from motes.storage.runs import as_bytes, box_runs, row_runs
 from motes.storage.skeleton import write_skeleton
@@ -22,8 +24,14 @@ if TYPE_CHECKING:
 
 class DatasetWriter:
     def __init__(
-        self, ranks: Communicator, file: SharedFile, layouts: Mapping[str, Layout], offsets: Mapping[str, int]
+        self,
+        ranks: Communicator,
+        file: SharedFile,
+        layouts: Mapping[str, Layout],
+        offsets: Mapping[str, int],
+        path: Path,
     ) -> None:
+        self._path = path
         self._ranks = ranks
         self._file = file
         self._layouts = layouts
@@ -51,7 +59,17 @@ class DatasetWriter:
         with self._ranks.together():
             if failure is not None:
                 raise failure
+        # With several ranks, caching is left to MPI-IO and the parallel file system.
+        if self._ranks.size == 1 and (size := math.prod(layout.shape) * layout.dtype.itemsize) >= BLOCK_BYTES:
+            _start_writing_back(self._path, self._offsets[name], size)
         return share % 2**64
+
+
+def _start_writing_back(path: Path, offset: int, size: int) -> None:
+    """A hint, so that the disk works while the next dataset is made, and not only in the final sync."""
+    if hasattr(os, "posix_fadvise"):
+        with suppress(OSError), path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), offset, size, os.POSIX_FADV_DONTNEED)
 
 
 @contextmanager
@@ -67,7 +85,7 @@ def new_file(
         with naming(path):
             offsets = ranks.from_root(lambda: write_skeleton(path, layouts, annotate))
             with _opened(ranks, temporary_for(path)) as file:
-                yield DatasetWriter(ranks, file, layouts, offsets)
+                yield DatasetWriter(ranks, file, layouts, offsets, temporary_for(path))
             ranks.from_root(lambda: commit_temporary(path))
     except BaseException as error:
         if is_shared(error):
