@@ -65,6 +65,10 @@ class Electromagnetic(PlasmaModel):
             outside.sample(END)
             outside.book(step)
 
+    def start(self) -> None:
+        super().start()
+        self._energy.supplied = self.plasma.outside.onset_energy
+
     def restore(self, checkpoint: Checkpoint) -> None:
         domain = self._even_domain
         domain.grid = replace(domain.grid, travelled=cells_travelled(self._deck, checkpoint.step))

@@ -43,6 +43,10 @@ class Outside:
                 flux = Flux(fields, nodes, axis, side, heading, units.field_energy, (leaving, entering))
                 self._fluxes.append((flux, waves))
 
+    @property
+    def onset_energy(self) -> float:
+        return sum(wave.onset_energy for wave in self._waves)
+
     def follow_window(self) -> None:
         """Antennas take the new coordinates when they next shine."""
         self._antennas.clear()

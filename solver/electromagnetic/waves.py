@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import constants as si
 
 from motes.deck.schema import ElectromagneticDeck
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _NOTABLE_LOSS = 0.005  # of a pulse's energy
 _FADED = 5  # durations or radii from the peak, where the field is 1e-11
 _FEWEST_CELLS = 10  # to a wavelength
+_ONSET = 50  # cells. The accounts of a wave that is switched on are off by the light in about one.
 _SHORTEST = 0.6  # the intensity's FWHM in periods below which the phase changes the energy by 0.5%
 _TIGHTEST = 1.5  # the waist in wavelengths below which the paraxial beam is off by some per cent
 
@@ -36,6 +38,7 @@ class Wave(ABC):
         grid, axis = deck.grid, self.laser.axis
         self._wall = (grid.lower, grid.upper)[self.laser.side][axis]
         self._along_wall = [other for other in range(len(grid.cells)) if other != axis]
+        self._wall_area = math.prod(grid.upper[other] - grid.lower[other] for other in self._along_wall)
         # A window leaves its x walls behind, and the lasers on them.
         self._left_at = grid.window.start if grid.window and axis == 0 else math.inf
 
@@ -51,6 +54,15 @@ class Wave(ABC):
     @abstractmethod
     def _lost_to_window(self) -> float:
         """The share of the energy that comes too late."""
+
+    @abstractmethod
+    def _energy_and_peak_power(self) -> tuple[float, float]: ...
+
+    @property
+    def onset_energy(self) -> float:
+        """The least against which its accounts can be judged."""
+        energy, power = self._energy_and_peak_power()
+        return min(energy, power * _ONSET * self._deck.grid.spacing[self.laser.axis] / si.c)
 
     def warnings(self) -> Iterator[str]:
         if (lost := self._lost_to_window()) > _NOTABLE_LOSS:
@@ -87,14 +99,21 @@ class FormulaWave(Wave):
             points[AXES[axis]] = grid.lower[axis] + shares[axis] * (grid.upper[axis] - grid.lower[axis])
         return points
 
-    def _lost_to_window(self) -> float:
-        """The formulas must be finite on the sample."""
+    def _intensity(self, points: Points) -> NDArray[np.float64]:
+        """The formulas must be finite there."""
         assert self.laser.E
-        deck, points = self._deck, self._sample()
+        deck = self._deck
         fields = [
             require_finite(deck, f"{self._key}.E", each.evaluate(**points), points) for each in self.laser.E
         ]
-        power = np.square(fields).sum(axis=0)
+        return np.array(si.epsilon_0 * si.c * np.square(fields).sum(axis=0))
+
+    def _energy_and_peak_power(self) -> tuple[float, float]:
+        power = self._intensity(self._sample()) * self._wall_area
+        return float(power.mean()) * self._deck.last_step * self._deck.dt, float(power.max())
+
+    def _lost_to_window(self) -> float:
+        power = self._intensity(points := self._sample())
         return float(power[points["t"] > self._left_at].sum() / (power.sum() or 1.0))
 
     def warnings(self) -> Iterator[str]:
@@ -177,10 +196,14 @@ class GaussianWave(Wave):
     @property
     def energy(self) -> float:
         """Per m in 2D, and per m² in 1D. Of a plane wave, as much as the wall lets in."""
-        grid, waist, gaussian = self._deck.grid, self.laser.waist, math.sqrt(math.pi / 2)
-        wall = math.prod(grid.upper[axis] - grid.lower[axis] for axis in self._along_wall)
-        area = (gaussian * waist) ** len(self._along_wall) if waist else wall * self.laser.obliquity
+        waist, gaussian = self.laser.waist, math.sqrt(math.pi / 2)
+        area = (
+            (gaussian * waist) ** len(self._along_wall) if waist else self._wall_area * self.laser.obliquity
+        )
         return self.intensity * gaussian * self._duration * area
+
+    def _energy_and_peak_power(self) -> tuple[float, float]:
+        return self.energy, self.energy / (math.sqrt(math.pi / 2) * self._duration)
 
     def describe(self) -> str:
         unit = ("J/m²", "J/m", "J")[len(self._along_wall)]

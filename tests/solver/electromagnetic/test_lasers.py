@@ -65,6 +65,17 @@ def test_a_formula_gives_the_field_on_the_wall(device):
     np.testing.assert_allclose(field.values, 1e9 * late**2 * np.exp(-(late**2)), atol=3e6)
 
 
+SWITCHED_ON = f"1e9 * (t > ({PERIOD} s)) * cos(2 * pi * t / ({PERIOD} s))"
+
+
+@pytest.mark.parametrize("laser", [pulse(), {"wall": "x_lower", "E": [0, 0, SWITCHED_ON]}])
+def test_the_first_light_is_no_error_of_the_energy(laser, tmp_path):
+    deck = vacuum([80], [4], laser) | {"time": {"end": 8 * PERIOD}}
+    history = motes.run(deck, tmp_path, device="cpu").history
+    assert np.abs(history["energy_error"]).max() < 0.01
+    assert "unstable" not in (tmp_path / "log.txt").read_text()
+
+
 def test_a_conductor_returns_a_pulse_upside_down_and_the_accounts_tell_the_two_apart():
     laser = pulse(intensity_fwhm=4 * PERIOD, peak_time=12 * PERIOD)
     simulation = simulate(vacuum([200], [4], laser, [["absorbing", "conductor"]]), "cpu")
