@@ -53,7 +53,8 @@ class HistogramPictures:
         ]
         absent = per_absent_length("", about["dimensions"]).replace("/", " per ")
         noun = "particles" if about["amount"] == "1" else shortened(about["amount"])
-        self._amount = f"{noun} in a bin ({(about['unit'] + absent).strip()})".removesuffix(" ()")
+        self._sums = self._scale_of_sums((about["unit"] + absent).strip())
+        self._amount = self._sums.label(f"{noun} in a bin")
         self._caption = (
             f"The sum of {about['amount']} over the real particles of {about['species']} in each bin."
         )
@@ -62,9 +63,14 @@ class HistogramPictures:
         if len(self._axes) == 3:
             self._caption += f" The bins are summed along {self._axes[2].name}."
         if outside := float(self._found.outside[-1]):
-            self._caption += (
-                f" At the end, {outside:.3g} lies outside them and {self._at(-1).sum():.3g} inside."
-            )
+            inside = self._found.values[-1].sum()
+            self._caption += f" At the end, {outside:.3g} lies outside them and {inside:.3g} inside."
+
+    def _scale_of_sums(self, unit: str) -> Scale:
+        """Those of one sign go on logarithmic scales, which show their own powers of ten."""
+        records = (self._found.values[index] for index in self._spread(MOST_FRAMES))
+        extremes = np.array([(each.min(), each.max()) for each in records])
+        return power_scale(unit, extremes) if (extremes < 0).any() else Scale(1.0, unit)
 
     @property
     def moves(self) -> bool:
@@ -88,7 +94,7 @@ class HistogramPictures:
         return spread(range(len(self._found.times)), limit)
 
     def _at(self, index: int) -> Reals:
-        values: Reals = self._found.values[index]
+        values: Reals = self._sums(self._found.values[index])
         return values.sum(axis=2) if values.ndim == 3 else values
 
     def _curves(self, shown: list[int]) -> Any:
@@ -105,6 +111,7 @@ class HistogramPictures:
         row[0].set(xscale=axis.spacing, xlabel=axis.label(in_window=False), ylabel=self._amount)
         for axes in row[1:]:
             values, when, bins = coarsened(self._found.values, times, np.arange(len(axis.edges) - 1) + 0.5)
+            values = self._sums(values)
             time, edges = prefixed_scale("s", when), axis.scale(axis.edges[np.rint(bins).astype(int)])
             mesh = axes.pcolormesh(time(when), edges, values.T, **_colours([values]))
             axes.set(yscale=axis.spacing, xlabel=time.label("$t$"), ylabel=axis.label(in_window=True))

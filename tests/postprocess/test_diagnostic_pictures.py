@@ -8,6 +8,7 @@ from scipy import constants as si
 import motes
 from motes.postprocess.diagnostics import FieldSlice
 from motes.postprocess.frequencies import frequency_power, frequency_wavenumber_power
+from motes.postprocess.histogram_pictures import HistogramPictures
 from motes.postprocess.reduction import coarsened
 from motes.postprocess.report import plot_run
 
@@ -63,6 +64,17 @@ def test_the_noise_of_a_plasma_lies_on_the_branch_of_light(tmp_path):
     long = np.abs(wavenumbers) * SKIN < 3
     expected = np.hypot(WP, si.c * wavenumbers[long])
     np.testing.assert_allclose(frequencies[power[:, long].argmax(axis=0)], expected, atol=frequencies[1])
+
+
+def test_small_signed_sums_are_scaled_to_be_read(tmp_path):
+    """Of 16 cells, half have the charge and half its opposite."""
+    flux = {"species": "e", "axes": {"x": {"bins": 2}}, "amount": "q_e * sign(x - 1.6 * skin)"}
+    deck = plasma([16], species={"e": electrons(density=1e6)}, output={"histograms": {"flux": flux}})
+    stored = motes.run(deck, tmp_path, device="cpu")._diagnostic("histograms", "flux")
+    [axes] = HistogramPictures(stored).still().figure.axes
+    assert axes.get_ylabel().endswith("(10⁻¹⁸ C per m²)")
+    expected = 1.6 * SKIN * 1e6 * si.e / 1e-18
+    np.testing.assert_allclose(axes.patches[-1].get_data().values, [-expected, expected])
 
 
 def test_every_diagnostic_is_drawn_and_a_damaged_one_is_named(tmp_path):
