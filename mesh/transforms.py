@@ -8,6 +8,9 @@ with zeros. Towards open space a line is padded until its periodic images are ou
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType
 from typing import Any, Literal
 
 import numpy as np
@@ -26,13 +29,11 @@ def _smooth_length(least: int) -> int:
     return int(next_fast_len(least, real=True))
 
 
-def _fft_for(array: DeviceArray) -> Any:
+def _fft_for(array: DeviceArray) -> ModuleType:
     """NumPy's functions hand an array on a card to CuPy's."""
     if not isinstance(array, np.ndarray):
         return np.fft
-    import scipy.fft
-
-    return scipy.fft
+    return import_module("scipy.fft")
 
 
 class Line:
@@ -84,15 +85,15 @@ class Line:
         return device.zeros(math.prod(shape), dtype).reshape(shape)
 
     def _spectrum(self, device: Device, values: DeviceArray) -> DeviceArray:
-        fft = _fft_for(values)
+        rfft: Callable[..., DeviceArray] = _fft_for(values).rfft
         if not (self._origin or self._halved) and values.dtype == np.float64:
-            return fft.rfft(values, self.period, axis=1 + self.axis)
+            return rfft(values, self.period, axis=1 + self.axis)
         padded = self._zeros(device, values, self.period, np.float64)
         for piece, place in self._source_pieces:
             padded[place] = values[piece]
         for place in self._halved:
             padded[place] *= 0.5
-        return fft.rfft(padded, axis=1 + self.axis)
+        return rfft(padded, axis=1 + self.axis)
 
     def _restore(self, spectrum: DeviceArray, values: DeviceArray) -> None:
         periodic = _fft_for(spectrum).irfft(spectrum, self.period, axis=1 + self.axis)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from motes.comm.boxes import Box
+from motes.mesh.poisson import node_volumes
 from motes.mesh.self_field import add_self_field, neglected_share
 from motes.mesh.yee import stagger
 from motes.solver.electromagnetic.beams import beams
@@ -55,10 +58,20 @@ def _divergence_warnings(plasma: Plasma) -> list[str]:
     return warnings
 
 
+def _cancel_field_ahead(plasma: Plasma) -> None:
+    """A sheet of charge sends half its flux each way without end, but plasma enters a window undisturbed."""
+    domain = plasma.domain
+    total = domain.ranks.sum(float((domain.device.upload(node_volumes(domain)) * plasma.charge).sum()))
+    sheet = float(total) / math.prod(domain.grid.cells[1:])
+    plasma.fields.electric[0] -= sheet / (2 * plasma.fields.courant[0])
+
+
 def _add_fields_of_charge(plasma: Plasma) -> list[str]:
     domain, warnings = plasma.domain, []
     largest = float(domain.ranks.max(plasma.measure(0).largest_density))
     at_rest = plasma.charge.copy()
+    if plasma.deck.grid.window and all(domain.grid.periodic[1:]):
+        _cancel_field_ahead(plasma)
     for name, beta in beams(plasma.deck, domain).items():
         plasma.charge.fill(0)
         plasma.kernels.depositor([plasma.species[name]], plasma.charge)()

@@ -35,10 +35,14 @@ class WindowPath:
         self._check_neutral()
 
     def _check_neutral(self) -> None:
+        """The faint tail of a beam that starts in the box may lie ahead of it."""
         deck = self._deck
-        charges = [deck.species[name].charge * each[self._fresh] for name, each in self._densities.items()]
-        net, gross = np.abs(np.sum(charges, axis=0)).sum(), np.abs(charges).sum()
-        if deck.background != "matching" and net > NET_CHARGE_REFUSED * gross:
+        if deck.background == "matching" or not deck.species:
+            return
+        charges = np.array([deck.species[name].charge * each for name, each in self._densities.items()])
+        uncancelled = np.abs(charges.sum(axis=0))
+        net, gross = uncancelled[self._fresh].sum(), np.abs(charges[:, self._fresh]).sum()
+        if net > NET_CHARGE_REFUSED * (gross + uncancelled[~self._fresh].sum()):
             raise deck.error(
                 "background",
                 f"the plasma ahead of the window leaves {net / gross:.1%} of its charge uncancelled, but "

@@ -166,6 +166,28 @@ def test_a_linear_wake_has_the_amplitude_and_wavelength_of_theory(across):
     np.testing.assert_allclose(on_axis[behind], waves @ fit, atol=0.05 * theory)
 
 
+@pytest.mark.parametrize("across", [[], [3]])
+def test_a_sheet_beam_has_no_field_ahead_and_the_wake_of_theory_behind(across):
+    """E = E0 (nb / n0) sqrt(2 pi) exp(-1 / 2) cos(xi), behind a bunch whose rms length is a skin depth."""
+    plain = electrons(density="n0 * (x > 16 * skin)", loading="regular")
+    bunch = {"density": "1e-3 * n0 * exp(-(x / skin - 10)**2 / 2)", "drift": ["0.999999 * c", 0, 0]}
+    species = {"e": plain, "ions": plain | {"particle": "proton"}, "beam": plain | bunch}
+    simulation = simulate(windowed([160, *across], "periodic", species=species, background="none"), "cpu")
+    simulation.advance_to(18 / WP)
+    field = simulation.field("Ex")
+    xi = (field.coordinates[0] - si.c * simulation.time) / SKIN - 10
+    found = field.values.reshape(160, -1)[:, 0] / (1e-3 * si.m_e * si.c * WP / si.e)
+    wake = math.sqrt(2 * math.pi / math.e) * np.cos(xi)
+    assert np.abs(found[xi > 4]).max() < 0.01
+    np.testing.assert_allclose(found[xi < -4], wake[xi < -4], atol=0.03)
+
+
+def test_a_beam_in_vacuum_is_not_refused_for_its_tail():
+    beam = electrons(density="1e-3 * n0 * exp(-(x / skin - 5)**2 / 2)", drift=["0.9999 * c", 0, 0])
+    deck = windowed([100], species={"beam": beam}, background="none", time={"steps": 50})
+    assert simulate(deck, "cpu", 50).diagnostics()["gauss_error"] < 1e-12
+
+
 def test_a_run_stopped_in_mid_pulse_resumes_to_the_bit_and_on_other_ranks(tmp_path):
     deck = busy([40, 12]) | {"time": {"steps": 90}, "parallel": {"balance": {"every": 7, "threshold": 1.01}}}
     deck["output"] = {"snapshots": {"every": 90}, "checkpoints": {"every": 1000}, "history": {"every": 6}}
