@@ -98,15 +98,19 @@ launch "${SLURM_JOB_NUM_NODES:-2}" "$job_ranks_per_node" \
     run "$deck" --output="$directory" --continue --walltime="$left" "${options[@]}"
 status=$?
 
-# Status 75 is an early stop with a checkpoint. Some launchers kill the last ranks as they leave, and report that.
+# Status 75 is an early stop with a checkpoint. Some launchers kill the last ranks as they leave, and report that,
+# and a site's wrapper may report 0 whatever happened.
 outcome='' reason=''
 [[ $(summary) == "$before" ]] || outcome=$(reported status) reason=$(reported stopped_by)
 case $status/$outcome in
-    0/* | 137/finished | 143/finished) end_chain 0 "the run has finished." ;;
-    75/* | 137/stopped | 143/stopped) ;;
+    0/ | 0/finished | 137/finished | 143/finished) end_chain 0 "the run has finished." ;;
+    75/* | 0/stopped | 137/stopped | 143/stopped) ;;
+    0/*) end_chain 1 "the run did not finish, so no further job is queued." ;;
     *) end_chain "$status" "the run ended with status $status, so no further job is queued." ;;
 esac
 if [[ -n $cancelled || -e $directory/STOP || ! $reason =~ ^(walltime|SIGUSR1|)$ ]]; then
+    # The next run removes only a STOP that a run has obeyed.
+    [[ $reason == STOP ]] || rm -f -- "$directory/STOP"
     end_chain 75 "the run was told to stop, and has a checkpoint. Submit this script again to go on."
 fi
 

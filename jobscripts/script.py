@@ -83,6 +83,14 @@ def _require_sound(site: Site, job: JobRequest) -> None:
         raise InputError(
             f"{site.ranks_per_node} ranks on a node are more than its {site.cores_per_node} cores."
         )
+    if site.scheduler == "pbs":
+        if job.nodes > 1 and not any("{nodes}" in line for line in site.directives):
+            raise InputError(
+                f"the site's directives do not ask PBS for the {job.nodes} nodes. "
+                "Add one with {nodes}, such as -l select={nodes}:ncpus={cpus_per_node}."
+            )
+        if "cpus_per_rank" in site.launch and not site.cores_per_node:
+            raise InputError("the site's launch uses $cpus_per_rank. Give --cores-per-node.")
 
 
 def _job_name(directory: Path) -> str:

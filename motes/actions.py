@@ -92,12 +92,12 @@ class Allocation:
 
 
 def job(path: Path, directory: Path | None, overrides: Sequence[str], asked: Allocation) -> int:
-    """The deck is checked here, and not after a wait in the queue."""
+    """The deck and the directory are checked here, and not after a wait in the queue."""
     from motes.comm.communicator import Communicator
     from motes.jobscripts.script import JobRequest, batch_script
     from motes.jobscripts.site import load_site
     from motes.solver import assembly
-    from motes.solver.runs import default_directory
+    from motes.solver.runs import default_directory, require_fit_directory
     from motes.solver.walltime import parse_walltime
 
     site = load_site(asked.site)
@@ -119,6 +119,10 @@ def job(path: Path, directory: Path | None, overrides: Sequence[str], asked: All
     script = batch_script(site, request)
     deck = assembly.read_deck(Communicator(), path, overrides)
     plan = assembly.make_plan(deck, asked.nodes * site.ranks_per_node)
+    try:
+        require_fit_directory(request.directory, deck)
+    except InputError as error:
+        raise InputError(f"the job would be refused by motes run --continue: {error}") from None
     write(sys.stderr, "".join(f"Warning: {warning}\n" for warning in (*deck.warnings, *plan.warnings)))
     _print_file(script)
     return 0

@@ -15,7 +15,7 @@ from motes.deck.changes import physics_changes
 from motes.deck.errors import InputError
 from motes.deck.load import load_deck
 from motes.deck.schema import Deck
-from motes.deck.source import DeckSource
+from motes.deck.source import DeckSource, read_source
 from motes.solver import ownership
 from motes.solver.assembly import Assembly, DeckInput, assemble, read_deck, shared_plan
 from motes.solver.clock import clock_of
@@ -24,6 +24,7 @@ from motes.solver.end import Moment
 from motes.solver.job import Job, Options
 from motes.solver.launch import run_to_the_end
 from motes.storage.checkpoint import Checkpoint, newest_sound_checkpoint
+from motes.storage.directory import RunDirectory
 
 if TYPE_CHECKING:
     from motes.deck.load import AnyDeck
@@ -61,6 +62,16 @@ def continue_run(source: DeckInput, path: Path, overrides: Sequence[str], option
         if job.ranks.from_root(lambda: _holds_run(job)):
             return _go_on(job, deck, may_restart=True)
         return _start(job, deck, overwrite=False)
+
+
+def require_fit_directory(path: Path, deck: AnyDeck) -> None:
+    """What `continue_run` would refuse, as far as shows without a lock or a checkpoint. For one process."""
+    directory = RunDirectory(path)
+    ownership.require_usable(directory)
+    if not ownership.is_run(directory):
+        ownership.require_vacant(directory)
+    elif directory.deck.exists():
+        _require_same_physics(path, load_deck(read_source(directory.deck)), deck)
 
 
 def _holds_run(job: Job) -> bool:
@@ -108,7 +119,7 @@ def _go_on(job: Job, deck: AnyDeck, may_restart: bool) -> str | None:
     finished, end = summary.get("status") == "finished", clock_of(deck).end
     reached = _reached(summary, None if finished else checkpoint)
     with job.ranks.together():
-        _require_same_physics(job, earlier, deck)
+        _require_same_physics(job.path, earlier, deck)
         if finished and (end.left(reached) == 0 or (may_restart and end.left(reached) < 0)):
             job.log.say(f"The run in {job.path} has already finished, at {end.place(reached)}.")
             return None
@@ -157,10 +168,10 @@ def _earlier_deck(job: Job, checkpoint: Checkpoint | None) -> AnyDeck | None:
     return None
 
 
-def _require_same_physics(job: Job, earlier: AnyDeck | None, deck: AnyDeck) -> None:
+def _require_same_physics(path: Path, earlier: AnyDeck | None, deck: AnyDeck) -> None:
     if earlier is not None and (changes := physics_changes(earlier, deck)):
         raise InputError(
-            f"the physics differs from that of the run in {job.path}: {', '.join(changes)}. "
+            f"the physics differs from that of the run in {path}: {', '.join(changes)}. "
             "Only the end time and the output may change. For other physics, start a new run."
         )
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import motes
 from motes import InputError, actions
 from motes.commands import app
 from motes.jobscripts.site import shipped_sites
@@ -66,12 +67,23 @@ def test_the_help_names_every_site(capsys):
         ({"overrides": ["time.steps=1\n"]}, "line break"),
         ({"overrides": ["time.stepz=1"]}, "did you mean 'steps'"),
         ({"nodes": 1000}, "grid.cells"),
+        ({"directory": Path("tiny.yaml/run")}, "tiny.yaml is not a directory"),
     ],
 )
 def test_refusals(job, capfd, changes, message):
     with pytest.raises(InputError, match=message):
         job(**changes)
     assert not capfd.readouterr().out
+
+
+def test_what_the_directory_holds_is_checked_before_the_queue(job, deck):
+    Path("log.txt").write_text("mine")
+    with pytest.raises(InputError, match=r"job would be refused.*already holds log\.txt"):
+        job(Path())
+    motes.run(deck)
+    assert "#SBATCH" in job(overrides=["time.steps=20"])
+    with pytest.raises(InputError, match=r"job would be refused.*physics differs.*electrons\.per_cell"):
+        job(overrides=["species.electrons.per_cell=4"])
 
 
 def test_a_users_site_changes_a_shipped_one(job):
@@ -90,7 +102,7 @@ def test_a_users_site_changes_a_shipped_one(job):
 
 
 def test_a_users_site_from_nothing(job):
-    Path("ours.yml").write_text('scheduler: pbs\nlaunch: aprun -n "$ranks"\n')
+    Path("ours.yml").write_text('scheduler: pbs\nlaunch: aprun -n "$ranks"\ndirectives: ["-l nodes={nodes}"]')
     assert '    aprun -n "$ranks" \\\n' in job(site="ours.yml")
 
 
@@ -119,4 +131,17 @@ def test_a_users_site_from_nothing(job):
 def test_a_faulty_site_is_refused_with_its_place(job, text, message):
     Path("ours.yaml").write_text(text)
     with pytest.raises(InputError, match=f"ours.yaml, .*{message}"):
+        job(site="ours.yaml")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("like: pbs\ndirectives: [-l place=scatter]", "do not ask PBS for the 2 nodes"),
+        ("like: polaris\ncores_per_node: null", "Give --cores-per-node"),
+    ],
+)
+def test_a_pbs_site_that_cannot_place_the_ranks_is_refused(job, text, message):
+    Path("ours.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
         job(site="ours.yaml")

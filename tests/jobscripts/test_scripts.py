@@ -120,6 +120,9 @@ def test_each_site_warms_on_two_ranks_and_runs_on_all(cluster, site, ranks, devi
         ("stop walltime 5 9; exit 137", 0, True),
         ("""echo '  "status": "finished",' >"$RUN/summary.json"; exit 137""", 0, False),
         ("""echo '  "status": "running",' >"$RUN/summary.json"; exit 137""", 137, False),
+        ("stop walltime 5 9; exit 0", 0, True),
+        ("""echo '  "status": "failed",' >"$RUN/summary.json"; exit 0""", 1, False),
+        ("""echo '  "status": "running",' >"$RUN/summary.json"; exit 0""", 1, False),
         ("stop SIGTERM 5 9; exit 75", 75, False),
         ("stop STOP 5 9; exit 75", 75, False),
         ('stop walltime 5 9; touch "$RUN/STOP"; exit 75', 75, False),
@@ -137,6 +140,11 @@ def test_the_warning_reaches_the_ranks_and_the_job_waits_for_their_checkpoint(cl
     handler = "trap 'sleep 0.1; stop SIGUSR1 0 5; exit 75' USR1"
     run = f"{handler}; sleep 0.1; kill -USR1 $PPID; for _ in {{1..600}}; do sleep 0.05; done; exit 1"
     assert cluster.job(site, ON_RUN=run) == 0 and cluster.queued, cluster.said
+
+
+def test_a_stop_file_that_came_too_late_for_the_run_does_not_stop_the_next_submission(cluster):
+    assert cluster.job("slurm", ON_RUN='stop walltime 0 5; touch "$RUN/STOP"; exit 75') == 75
+    assert not cluster.queued and not (cluster.run / "STOP").exists()
 
 
 def test_a_warning_while_the_cache_is_warmed_is_not_lost(cluster):
