@@ -1,6 +1,8 @@
 """What differs between two decks that a resumed run may not change."""
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from motes.deck.load import AnyDeck
 from motes.deck.schema import Deck, Species
@@ -30,6 +32,8 @@ def physics_changes(old: AnyDeck, new: AnyDeck) -> list[str]:
 def _differences(old: object, new: object, key: str) -> Iterator[str]:
     if key in _FREE:
         return
+    if isinstance(old, Path) and isinstance(new, Path):
+        old, new = os.path.realpath(old), os.path.realpath(new)
     before, after = _entries(old), _entries(new)
     if before is not None and after is not None and list(before) == list(after):
         for name in after:

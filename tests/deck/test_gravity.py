@@ -162,3 +162,14 @@ def test_what_a_resumed_run_may_change(load, setting, changes):
 
 def test_another_model_is_other_physics(load):
     assert physics_changes(load(), load(text=HENON)) == ["model"]
+
+
+def test_a_file_reached_through_a_link_is_the_same_physics(load, tmp_path):
+    """A cluster's scratch directory often has two names."""
+    (tmp_path / "link").symlink_to(tmp_path)
+    real, linked, other = (
+        load(f"bodies.stars={{file: '{tmp_path / name}', units: henon}}", text=HENON)
+        for name in ("a.csv", "link/a.csv", "b.csv")
+    )
+    assert physics_changes(real, linked) == []
+    assert physics_changes(real, other) == ["bodies.stars.file"]
