@@ -1,7 +1,7 @@
 #!/bin/bash -l
 #PBS -N motes-run
 #PBS -A PROJECT
-#PBS -q prod
+#PBS -q preemptable
 #PBS -l walltime=01:00:00
 #PBS -l select=2:system=polaris
 #PBS -l place=scatter
@@ -14,7 +14,7 @@
 # until the run has finished. A failure ends the chain, and so do qdel and a file STOP in the run's directory.
 #
 # Not tried there. It follows ALCF's guide. A node has four A100 cards, numbered the other way from its cores.
-# The queue prod takes jobs of 10 nodes or more; smaller ones go to debug, debug-scaling or preemptable.
+# The queue preemptable takes up to 10 nodes, and prod takes 10 or more. For tests there are debug and debug-scaling.
 # A preempted job gets no warning, and starts again from the last checkpoint.
 #
 # To install motes against this MPI, in a checkout:

@@ -172,7 +172,8 @@ def _require_same_physics(path: Path, earlier: AnyDeck | None, deck: AnyDeck) ->
     if earlier is not None and (changes := physics_changes(earlier, deck)):
         raise InputError(
             f"the physics differs from that of the run in {path}: {', '.join(changes)}. "
-            "Only the end time and the output may change. For other physics, start a new run."
+            "Only the end time and the output may change. For other physics, start a new run. "
+            "If an input file has only moved, `motes resume` needs none."
         )
 
 

@@ -1,7 +1,7 @@
 title: Polaris (ALCF)
 notes: |
   Not tried there. It follows ALCF's guide. A node has four A100 cards, numbered the other way from its cores.
-  The queue prod takes jobs of 10 nodes or more; smaller ones go to debug, debug-scaling or preemptable.
+  The queue preemptable takes up to 10 nodes, and prod takes 10 or more. For tests there are debug and debug-scaling.
   A preempted job gets no warning, and starts again from the last checkpoint.
 install: |
   module use /soft/modulefiles
@@ -14,7 +14,7 @@ device: cuda
 ranks_per_node: 4
 cores_per_node: 32
 needs_account: true
-partition: prod
+partition: preemptable
 directives:
   - -l select={nodes}:system=polaris
   - -l place=scatter

@@ -6,7 +6,7 @@ note() { (IFS=$'\t' && echo "$name$IFS$*") >>"$CALLS"; }
 case $name in
     srun | mpiexec)
         note "$@"
-        while [[ $1 != bash && $1 != */python ]]; do shift; done
+        while [[ $1 != bash && $# -gt 0 && $1 != */python* ]]; do shift; done
         SLURM_LOCALID=1 PMI_LOCAL_RANK=1 exec "$@"
         ;;
     python)
