@@ -21,7 +21,7 @@ from numba.cuda import dispatcher, libdevice  # noqa: E402
 from numba.cuda.extending import intrinsic  # noqa: E402
 from numba.cuda.np.numpy_support import carray  # noqa: E402
 
-from motes.backend import vocabulary  # noqa: E402
+from motes.backend import elementary, vocabulary  # noqa: E402
 from motes.backend.arguments import leaves, working_type  # noqa: E402
 from motes.backend.cubin import Cubin, compiled_in, runtime_arguments, variant_of  # noqa: E402
 from motes.backend.device import lattice_index  # noqa: E402
@@ -47,6 +47,17 @@ def _two_over_sqrt(x: Any) -> Any:
     return np.float32(2) * libdevice.rsqrtf(x)
 
 
+# CUDA's own sin and cos keep a table in local memory, for huge angles. These take half turns, and need none.
+@_inlined  # type: ignore[untyped-decorator]
+def _sin(x: Any) -> Any:
+    return libdevice.sinpi(x * (1 / math.pi))
+
+
+@_inlined  # type: ignore[untyped-decorator]
+def _cos(x: Any) -> Any:
+    return libdevice.cospi(x * (1 / math.pi))
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def _pointer_to(_: Any, array: Any) -> Any:
     """An array would test every index for being negative, and that defeats constant offsets."""
@@ -59,10 +70,16 @@ def _pointer_to(_: Any, array: Any) -> Any:
 
 @cache
 def translator(real: np.dtype[Any]) -> Translator:
-    words = {vocabulary.sqrt: math.sqrt, vocabulary.floor: math.floor, vocabulary.atomic_add: _atomic_add}
+    words: dict[Callable[..., Any], Any] = {
+        vocabulary.sqrt: math.sqrt,
+        vocabulary.floor: math.floor,
+        vocabulary.atomic_add: _atomic_add,
+    }
     if real == np.float32:
         words[vocabulary.two_over_sqrt] = _two_over_sqrt
-    return Translator(real, _inlined, words)  # type: ignore[arg-type]
+    else:
+        words |= {elementary.sin: _sin, elementary.cos: _cos}
+    return Translator(real, _inlined, words)
 
 
 def _then(earlier: Any, function: Any, barrier: bool) -> Any:

@@ -18,7 +18,7 @@ from motes.particles.block_kernels import ADVANCE_ON_COPY, DEPOSIT, LEAP
 from motes.particles.pushers import PUSHERS
 from motes.particles.tiles import Tiles
 
-from kernels import CAPABILITIES, HEADLINE, Case, bindings, tour_of_walls
+from kernels import CAPABILITIES, HEADLINE, Case, bindings, tour_of_gyrokinetics, tour_of_walls
 from support import ROOT
 
 pytest.importorskip("numba_cuda", reason="needs motes[cuda12] or motes[cuda13], but no card")
@@ -119,6 +119,16 @@ def test_so_do_electrostatics_and_injection_in_three_dimensions(case, monkeypatc
     found = [each for each in emulated.recorded.values() if each.kernel.name.endswith(own)]
     assert len({each.kernel for each in found}) == len(own)
     assert [fault for binding in found for fault in faults(binding)] == []
+
+
+@pytest.mark.validation
+@pytest.mark.parametrize(("linear", "order"), [(True, 3), (True, 1), (False, 2)])
+def test_so_do_the_other_gyrokinetic_schemes(linear, order, monkeypatch):
+    monkeypatch.setenv("MOTES_CHECK_KERNELS", "1")
+    emulated.recorded.clear()
+    tour_of_gyrokinetics(linear, order)
+    found = [each for each in emulated.recorded.values() if ".gyro.plain." in each.kernel.name]
+    assert len(found) == 2 and [fault for binding in found for fault in faults(binding)] == []
 
 
 @kernel()
