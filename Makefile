@@ -51,7 +51,7 @@ test-packaging: $(VENV)/.dev
 
 validate: $(VENV)/.dev $(OPENMPI)/bin/mpirun
 	$(BIN)/pytest -m validation
-	$(UNDER_OPENMPI) $(BIN)/pytest -m ranks
+	$(UNDER_OPENMPI) $(BIN)/pytest -m 'ranks and not (slurm or packaging)'
 
 lint: $(VENV)/.dev links
 	$(BIN)/ruff check .
@@ -85,6 +85,7 @@ bench: $(VENV)/.run
 	$(BIN)/mpirun -n 2 $(BIN)/python benchmarks/halo.py
 	$(BIN)/mpirun -n 2 $(BIN)/python benchmarks/transports.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/mpirun -n 2 $(BIN)/python benchmarks/prediction.py
 	$(BIN)/python benchmarks/survey.py
 	$(BIN)/mpirun -n 2 $(BIN)/python benchmarks/survey.py
 
