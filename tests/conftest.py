@@ -15,14 +15,17 @@ _STARTS_RANKS = re.compile(r"\bon_ranks\(|\branks=|\bMPIRUN\b")
 
 # Cases that cost much compiling or many ranks, and of which a cheaper one stays in `make test`.
 _LEFT_TO_VALIDATE = re.compile(
-    r"""test_gauss.py::test_(200_steps_on_(one_rank|three_ranks)|narrow_domains_on_five_ranks)\[emulated
+    r"""test_gauss.py::test_200_steps_on_(one_rank|three_ranks)\[emulated
     | test_gauss.py::test_(backgrounds_and_filters|axes_shorter|single_precision).*\[emulated
     | test_tuned_kernels_agree_with_plain_ones\[emulated-([23]-[13]-|.*single)
     | test_single_precision_(agrees|is_as_accurate_a_million).*\[emulated-[23]
     | test_a_step_is_that_of_an_independent_implementation\[emulated-\(\d+,\ .*-[13]\]
-    | test_narrower_vectors\[generic
-    | test_(eight_ranks_share|a_resumed_run_is_identical_on_the_same).*\[emulated
+    | test_narrower_vectors\[(generic|haswell-single)
+    | test_(eight_ranks_share|narrow_domains_on_five_ranks)
+    | test_(a_resumed_run_is_identical_on_the_same|a_beam_in_open_space_starts|lost_markers_come).*\[emulated
     | test_(particles_cross_edges|ranks_load_the_same).*\[emulated-8
+    | test_ranks_load_the_same.*\[(cpu-8|emulated-3)
+    | test_so_does_the_push_for_other.*dimensions=2
     | test_a_run_that_rebalances_resumes_exactly\[cells1""",
     re.VERBOSE,
 )

@@ -24,7 +24,7 @@ def test_a_rehearsal_goes_through_every_part_and_says_that_it_is_one(tmp_path):
     done = check(tmp_path / "report.md", "--rehearse", "--precision", "double", "--seconds", 10_000)
     assert done.returncode == 0, done.stdout + done.stderr
     report = (tmp_path / "report.md").read_text()
-    assert report.count(f"| {PASSED} ") == 6
+    assert report.count(f"| {PASSED} ") == 7
     for words in ("figures mean nothing", "pinned", "Momenta", "8³ cells", "whole loop", "4 passed", "numba"):
         assert words in report
     assert "| tree " in report
