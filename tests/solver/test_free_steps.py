@@ -118,7 +118,7 @@ def test_a_stopped_run_ends_as_an_uninterrupted_one(deck, monkeypatch, step):
 def test_output_beyond_the_checkpoint_is_made_again_and_not_twice(deck):
     motes.run(deck, "run", overrides=["output.checkpoints={every: 3, keep: 100, at_end: false}"])
     expected = outcome("run")
-    actions.export(Path("run"), "xdmf")
+    actions.export(Path("run"), "gadget")
     for path in set(Path("run/checkpoints").iterdir()) - {Path("run/checkpoints/step_6.h5")}:
         path.unlink()
     Path("run/summary.json").unlink()
