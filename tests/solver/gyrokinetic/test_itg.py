@@ -1,11 +1,13 @@
 """The ion-temperature-gradient mode. Rates are in v_t / R0, with v_t = sqrt(T / m)."""
 
 import os
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
+from freeqdsk import geqdsk
 
 from cyclone import changed, cyclone, finished, from_file, history_of, leading_mode, small
 from support import simulate
@@ -150,32 +152,46 @@ def test_a_circular_equilibrium_in_a_file_gives_the_analytic_result(tmp_path):
     assert rates(mode) == pytest.approx(rates(global_case()), rel=0.03)
 
 
-@pytest.fixture(params=["made", "diiid_175816_3000ms"])
-def shaped_file(request, tmp_path):
-    if request.param == "made":
-        return write_diverted_geqdsk(tmp_path / "g")
-    if "MOTES_SAMPLES" not in os.environ:
-        pytest.skip("MOTES_SAMPLES names no folder of real files")
-    return Path(os.environ["MOTES_SAMPLES"], f"{request.param}.geqdsk")
-
-
-@validation
-def test_a_shaped_plasma_has_the_mode_whichever_way_its_field_points(shaped_file):
-    """In the local limit, reversing the field and the current leaves the growth rate alone."""
+def shaped_rates(path, direction, rho_star, radii, spacing, n):
     deck = cyclone(
-        equilibrium=from_file(shaped_file, 1 / 150, curl_b_drift=True),
+        equilibrium=from_file(path, rho_star, curl_b_drift=True, toroidal_direction=direction),
         profiles={"temperature_gradient": 9},
-        mesh={"radii": [0.35, 0.8], "spacing": 3},
-        fields={"toroidal_modes": [14]},
+        mesh={"radii": radii, "spacing": spacing},
+        fields={"toroidal_modes": [n]},
         markers={"count": 2**15},
         time={"steps": 240},
     )
-    found = []
-    for direction in ("anticlockwise", "clockwise"):
-        simulation = finished(changed(deck, equilibrium={"toroidal_direction": direction}))
-        (mode,), last = simulation._model.results()["modes"], simulation.diagnostics()
-        assert_is_itg(mode, np.pi / 2)  # With weak shear and one X-point, nothing holds it to the midplane.
-        assert mode["growth_rate"] > 0.1 and last["heat_flux"] > 0
-        assert last["power"] / (2 * last["field_energy"]) == pytest.approx(mode["growth_rate"], rel=0.05)
-        found.append(rates(mode))
-    assert found[0] == pytest.approx(found[1], rel=0.05)
+    simulation = simulate(deck, "cpu", 144, threads=2)
+    window = history_of(simulation, 96, 2)
+    (mode,) = simulation._model.results()["modes"]
+    assert_is_itg(mode, 0.5)
+    assert mode["growth_rate"] > 0.1 and (window["heat_flux"] > 0).all()
+    by_power = np.mean(window["power"] / (2 * window["field_energy"]))
+    assert by_power == pytest.approx(mode["growth_rate"], rel=0.05)
+    return rates(mode)
+
+
+@validation
+def test_a_diverted_plasma_has_the_same_mode_upside_down(tmp_path):
+    """Near the edge: further in it has no shear, and many modes beat."""
+    with write_diverted_geqdsk(tmp_path / "lower").open() as file:
+        data = asdict(geqdsk.read(file))
+    mirrored = {name: -data[name] for name in ("zmid", "zmagx", "zbdry", "zlim")}
+    with (tmp_path / "upper").open("w") as file:
+        geqdsk.write(data | mirrored | {"psi": data["psi"][:, ::-1]}, file)
+    lower, upper = (
+        shaped_rates(tmp_path / name, direction, 1 / 250, [0.72, 0.95], 3.5, 22)
+        for name, direction in (("lower", "anticlockwise"), ("upper", "clockwise"))
+    )
+    assert upper == pytest.approx(lower, rel=0.05)
+
+
+@validation
+@pytest.mark.skipif("MOTES_SAMPLES" not in os.environ, reason="MOTES_SAMPLES names no folder of real files")
+def test_a_real_shaped_plasma_has_the_mode_whichever_way_its_field_points():
+    """In the local limit, reversing the field and the current leaves the growth rate alone."""
+    path = Path(os.environ["MOTES_SAMPLES"], "diiid_175816_3000ms.geqdsk")
+    one, other = (
+        shaped_rates(path, each, 1 / 150, [0.35, 0.8], 3, 14) for each in ("anticlockwise", "clockwise")
+    )
+    assert one == pytest.approx(other, rel=0.05)
