@@ -121,7 +121,7 @@ def test_a_job_is_signalled_requeues_and_ends_as_an_uninterrupted_run(deck):
         assert summary()["first_step"] == stops[-1] < summary()["step"]
         stops.append(summary()["step"])
         end_at(deck, ENDLESS if restarts == 1 else stops[-1] + 50)
-        # Slurm would hold a requeued job for two minutes. Its node refuses one that starts as the last is killed.
+        # Slurm would hold a requeued job for two minutes. Its node refuses one that starts at once.
         slurm("scontrol", "update", f"JobId={job}", "TimeLimit=60", "StartTime=now+5")
     assert ended(job) == ("COMPLETED", "0:0", 2), log()
     assert summary().items() >= {"status": "finished", "ranks": 2, "first_step": stops[-1]}.items()
