@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import signal
 import subprocess
 import time
@@ -33,16 +34,23 @@ def test_an_error_on_some_ranks_stops_all_and_is_recorded_once(toy, events, rank
     assert (toy.summary["status"], toy.summary["step"], toy.steps("checkpoints")) == ("failed", 7, [5])
 
 
+def own_errors(done):
+    """Less what Open MPI's launcher says of a status above 0."""
+    return re.sub(
+        r"^-{70,}\nprterun detected.*?^-{70,}\n|^[^\n]*PMIX ERROR[^\n]*\n", "", done.stderr, flags=re.M | re.S
+    )
+
+
 def test_an_error_on_every_rank_needs_no_abort(toy):
     done = toy.command(ranks=2, events="nan:6:1", status=1)
-    assert done.stderr == (
+    assert own_errors(done) == (
         "Error: the state is no longer finite: total_energy is nan.\nThe run failed at step 6.\n"
     )
     assert toy.summary["status"] == "failed"
 
 
 def test_bad_input_found_as_the_model_starts_gives_one_message(toy):
-    assert toy.command(ranks=2, events="refuse:0", status=2).stderr == "Error: the toy's [bold]refuse\n"
+    assert own_errors(toy.command(ranks=2, events="refuse:0", status=2)) == "Error: the toy's [bold]refuse\n"
     assert not toy.path.exists()
 
 
