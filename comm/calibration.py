@@ -14,7 +14,21 @@ from motes.backend.memory import DeviceArray
 from motes.comm.boxes import Box
 from motes.comm.messages import Buffer, Regions, region_of
 from motes.comm.packing import packer, unpacker
-from motes.comm.table import LINKS, RUNS, SIZES
+from motes.comm.table import (
+    DEVICE_WIRE,
+    DOWNLOAD,
+    HOST_WIRE,
+    LIBRARY_PACK,
+    LINKS,
+    MAPPED_PACK,
+    MAPPED_UNPACK,
+    PACK,
+    RUNS,
+    SIZES,
+    TYPED_WIRE,
+    UNPACK,
+    UPLOAD,
+)
 from motes.comm.transports import Transports
 
 Work = Callable[[], None]
@@ -106,19 +120,19 @@ class _Bench:
     def alone(self) -> Times:
         """Packing and copies."""
         trials: dict[str, list[_Trial]] = {}
-        trials["pack"], trials["unpack"] = self._kernels({size: self._buffers[0][:size] for size in SIZES})
+        trials[PACK], trials[UNPACK] = self._kernels({size: self._buffers[0][:size] for size in SIZES})
         if gpu := self._gpu:
             host, mapped = (
                 gpu.runtime.pinned(SIZES[-1]),
                 {size: gpu.runtime.mapped(size)[1] for size in SIZES},
             )
-            trials["pack to mapped memory"], trials["unpack from mapped memory"] = self._kernels(mapped)
+            trials[MAPPED_PACK], trials[MAPPED_UNPACK] = self._kernels(mapped)
             pairs = [(size, host[:size], self._buffers[0][:size]) for size in SIZES]
             down, up = gpu.runtime.queue_download, gpu.runtime.queue_upload
-            trials["copy to the host"] = [_Trial(size, partial(down, near, far)) for size, near, far in pairs]
-            trials["copy to the device"] = [_Trial(size, partial(up, far, near)) for size, near, far in pairs]
+            trials[DOWNLOAD] = [_Trial(size, partial(down, near, far)) for size, near, far in pairs]
+            trials[UPLOAD] = [_Trial(size, partial(up, far, near)) for size, near, far in pairs]
         elif self._ranks.library() != "none":
-            trials["MPI_Pack"] = [self._by_library(*shape) for shape in _SHAPES]
+            trials[LIBRARY_PACK] = [self._by_library(*shape) for shape in _SHAPES]
         return self._fastest(trials)
 
     def _exchange(self, tag: int, sent: Buffer | Regions, received: Buffer | Regions) -> Work:
@@ -165,16 +179,16 @@ class _Bench:
 
         gpu = self._gpu
         on_host = [gpu.runtime.pinned(SIZES[-1]) for _ in range(2)] if gpu else self._buffers
-        trials = {f"exchange from the host {link}": plain(on_host)}
+        trials = {f"{HOST_WIRE} {link}": plain(on_host)}
         if not self._transports.awareness.aware:
             return self._fastest(trials)
         if gpu:
-            trials[f"exchange from the device {link}"] = plain(self._buffers)
+            trials[f"{DEVICE_WIRE} {link}"] = plain(self._buffers)
         typed = [
             _Trial(size, self._exchange(tag, *(self._regions(other, end, size, run) for end in range(2))))
             for size, run in _SHAPES
         ]
-        slow, part = self._too_slow(other, typed), f"exchange with datatypes {link}"
+        slow, part = self._too_slow(other, typed), f"{TYPED_WIRE} {link}"
         trials[part] = [
             trial._replace(work=lambda: None) if known else trial
             for trial, known in zip(typed, slow.flat, strict=True)

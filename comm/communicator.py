@@ -64,6 +64,10 @@ class Communicator:
         """The sum over lower ranks."""
         return 0
 
+    def count_nodes(self) -> int:
+        """Collective."""
+        return int(self.sum(int(self.node_rank == 0)))
+
     def exchange(self, sends: Mapping[int, Bytes], receives: Mapping[int, Bytes]) -> None:
         """Send to some other ranks and fill buffers, of the right size, from some."""
         assert not sends and not receives

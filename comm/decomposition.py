@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motes.comm.boxes import Box, Boxes
+from motes.comm.runs import Integers, members_of, starts_of
 
 THINNEST = 2  # cells across a domain, along an axis that is split
 
-Integers = NDArray[np.int64]
 # For some boxes and an axis, the particles in each layer of cells across it, box after box.
 Layers = Callable[[Boxes, int], NDArray[Any]]
 # For some boxes and the share of each that is wanted below its cut: the axes to cut, and the cells below.
@@ -39,11 +39,11 @@ def _by_cells(boxes: Boxes, share: NDArray[np.float64]) -> tuple[Integers, Integ
 def _by_cost(layers: Layers, cell_cost: float) -> _Cutter:
     def along(boxes: Boxes, share: NDArray[np.float64], axis: int) -> tuple[NDArray[np.float64], Integers]:
         lengths = boxes.shapes[:, axis]
-        owner, first = np.repeat(np.arange(len(boxes)), lengths), np.cumsum(lengths) - lengths
+        (owner, cells), first = members_of(lengths), starts_of(lengths)[:-1]
         cost = layers(boxes, axis) + cell_cost * (boxes.shapes.prod(axis=1, dtype=float) / lengths)[owner]
         cost = cost / np.add.reduceat(cost, first)[owner]
         before = np.cumsum(cost) - cost
-        below, cells = before - before[first][owner], np.arange(cost.size) - first[owner]
+        below = before - before[first][owner]
         # The layer at a cut stands for what must cross it, so that compact boxes win among even ones.
         score = np.maximum(below / share[owner], (1 - below) / (1 - share[owner]))
         score += (cost + np.roll(cost, 1)) / 2
@@ -105,10 +105,7 @@ def layers_of(counts: NDArray[Any], held: Box) -> Layers:
 
     def layers(boxes: Boxes, axis: int) -> NDArray[Any]:
         lengths = boxes.shapes[:, axis]
-        first, result = (
-            np.cumsum(lengths) - lengths - boxes.lower[:, axis],
-            np.zeros(lengths.sum(), counts.dtype),
-        )
+        first, result = starts_of(lengths)[:-1] - boxes.lower[:, axis], np.zeros(lengths.sum(), counts.dtype)
         for number in np.flatnonzero(boxes.overlap(held)):
             part, across = boxes[number] & held, tuple(other for other in range(counts.ndim) if other != axis)
             span = slice(first[number] + part.lower[axis], first[number] + part.upper[axis])

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from mpi4py import MPI
 
-from motes.comm.shared_file import LONGEST_WRITE
+from motes.comm.shared_file import write_all
 
 _ERROR_NUMBERS = {
     MPI.ERR_ACCESS: errno.EACCES,
@@ -45,14 +45,13 @@ class MpiFile:
             self._file = MPI.File.Open(ranks, path, MPI.MODE_WRONLY)
 
     def write(self, offset: int, data: memoryview) -> None:
+        write_all(self._write_some, offset, data)
+
+    def _write_some(self, offset: int, data: memoryview) -> int:
         status = MPI.Status()
-        while data:
-            with _as_os_error():
-                self._file.Write_at(offset, [data[:LONGEST_WRITE], MPI.BYTE], status)
-            written = status.Get_count(MPI.BYTE)
-            if written <= 0:
-                raise OSError(errno.EIO, "the file system accepts no more data")
-            offset, data = offset + written, data[written:]
+        with _as_os_error():
+            self._file.Write_at(offset, [data, MPI.BYTE], status)
+        return status.Get_count(MPI.BYTE)
 
     def sync(self) -> None:
         with _as_os_error():

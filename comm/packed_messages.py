@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from mpi4py import MPI
 
-from motes.backend.memory import DeviceArray, address_of
+from motes.backend.memory import DeviceArray
 from motes.backend.residence import HOST, Home, home_of, visiting
 from motes.comm.awareness import is_gpu_aware
+from motes.comm.channel import memory_of
 
 _LARGEST_COUNT = (1 << 31) - 1  # of an MPI 3 library
 
@@ -55,7 +56,7 @@ def _wait_for_stream(home: Home) -> None:
 def _message(packed: DeviceArray) -> Iterator[list[Any]]:
     """What MPI takes for the bytes, once the work that was queued on them is done."""
     _wait_for_stream(home_of(packed))
-    memory = MPI.buffer.fromaddress(address_of(packed), packed.nbytes)
+    memory = memory_of(packed)
     if packed.nbytes <= _LARGEST_COUNT:
         yield [memory, packed.nbytes, MPI.PACKED]
         return

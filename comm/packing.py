@@ -13,6 +13,7 @@ from motes.backend.device import Device
 from motes.backend.memory import DeviceArray, address_of
 from motes.comm import packing_cpu, packing_gpu
 from motes.comm.boxes import Box
+from motes.comm.messages import region_of
 from motes.comm.regions import Action, Placed, in_words
 from motes.comm.strided import Strided
 
@@ -105,8 +106,7 @@ def unpacker(
 
 
 def _region(array: DeviceArray, box: Box, components: range) -> Strided:
-    size, start = (len(components), *box.shape), (components.start, *box.lower)
-    return Strided(0, array.itemsize).subarray(array.itemsize, array.shape, size, start)
+    return region_of(array, Box((components.start, *box.lower), (components.stop, *box.upper)))
 
 
 def _slab(array: DeviceArray, pieces: Sequence[tuple[Box, int]], start: int, stop: int) -> Iterator[Placed]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
@@ -27,6 +28,15 @@ class SharedFile(Protocol):
         """Let go without waiting for other ranks, after an error that they do not know of."""
 
 
+def write_all(write_some: Callable[[int, memoryview], int], offset: int, data: memoryview) -> None:
+    """`write_some` takes an offset and bytes, and gives the number that it has written."""
+    while data:
+        written = write_some(offset, data[:LONGEST_WRITE])
+        if written <= 0:
+            raise OSError(errno.EIO, "the file system accepts no more data")
+        offset, data = offset + written, data[written:]
+
+
 class PosixFile:
     """A shared file that needs no MPI library."""
 
@@ -34,11 +44,7 @@ class PosixFile:
         self._file = path.open("r+b", buffering=0)
 
     def write(self, offset: int, data: memoryview) -> None:
-        while data:
-            written = os.pwrite(self._file.fileno(), data[:LONGEST_WRITE], offset)
-            if written == 0:
-                raise OSError(errno.EIO, "the file system accepts no more data")
-            offset, data = offset + written, data[written:]
+        write_all(lambda at, piece: os.pwrite(self._file.fileno(), piece, at), offset, data)
 
     def sync(self) -> None:
         os.fsync(self._file.fileno())

@@ -24,6 +24,14 @@ SIZES = tuple(64 << 2 * power for power in range(9))  # bytes in a message, up t
 RUNS = (8, 32, 128, 512, 4096, 65536)  # bytes that lie together in the array
 LINKS = ("within a node", "between nodes")
 
+# The parts of a message's way, as the table names them.
+PACK, UNPACK, LIBRARY_PACK = "pack", "unpack", "MPI_Pack"
+MAPPED_PACK, MAPPED_UNPACK = "pack to mapped memory", "unpack from mapped memory"
+DOWNLOAD, UPLOAD = "copy to the host", "copy to the device"
+# The name of a link follows each of these.
+HOST_WIRE, DEVICE_WIRE = "exchange from the host", "exchange from the device"
+TYPED_WIRE = "exchange with datatypes"
+
 
 class DamagedTableError(ValueError):
     """The message says what is wrong with the file."""

@@ -10,7 +10,23 @@ from typing import TYPE_CHECKING, Any, cast
 from motes.backend.device import Device
 from motes.comm.awareness import OVERRIDE, Awareness, gpu_awareness, switch
 from motes.comm.communicator import Communicator
-from motes.comm.table import LINKS, DamagedTableError, Table, identity, table_path
+from motes.comm.table import (
+    DEVICE_WIRE,
+    DOWNLOAD,
+    HOST_WIRE,
+    LIBRARY_PACK,
+    LINKS,
+    MAPPED_PACK,
+    MAPPED_UNPACK,
+    PACK,
+    TYPED_WIRE,
+    UNPACK,
+    UPLOAD,
+    DamagedTableError,
+    Table,
+    identity,
+    table_path,
+)
 from motes.deck.errors import Problem
 
 if TYPE_CHECKING:
@@ -18,7 +34,8 @@ if TYPE_CHECKING:
 
 # The default gives way only to a gain that noise in the table is unlikely to explain.
 _LEAST_GAIN = 0.05
-_BY_THE_LIBRARY = ("exchange", "MPI_Pack")  # the other parts take one launch for all their messages
+# The other parts take one launch for all their messages.
+_BY_THE_LIBRARY = (HOST_WIRE, DEVICE_WIRE, TYPED_WIRE, LIBRARY_PACK)
 
 
 class Transport(StrEnum):
@@ -38,21 +55,18 @@ def _awareness(device: Device) -> Awareness:
 
 def parts_of(transport: Transport, link: str, *, gpu: bool, direct: bool) -> list[str]:
     """The rows of the table that a message passes through, from one array to the other."""
-    own_wire, host_wire = (
-        f"exchange from the {'device' if gpu else 'host'} {link}",
-        f"exchange from the host {link}",
-    )
+    own_wire, host_wire = f"{DEVICE_WIRE if gpu else HOST_WIRE} {link}", f"{HOST_WIRE} {link}"
     match transport:
         case Transport.MPI if direct:
-            return [f"exchange with datatypes {link}"]
+            return [f"{TYPED_WIRE} {link}"]
         case Transport.MPI:
-            return ["MPI_Pack", own_wire, "unpack"]
+            return [LIBRARY_PACK, own_wire, UNPACK]
         case Transport.DEVICE:
-            return ["pack", own_wire, "unpack"]
+            return [PACK, own_wire, UNPACK]
         case Transport.ONE_SHOT:
-            return ["pack to mapped memory", host_wire, "unpack from mapped memory"]
+            return [MAPPED_PACK, host_wire, MAPPED_UNPACK]
         case Transport.STAGED:
-            return ["pack", "copy to the host", host_wire, "copy to the device", "unpack"]
+            return [PACK, DOWNLOAD, host_wire, UPLOAD, UNPACK]
 
 
 class Transports:
@@ -131,7 +145,7 @@ class Transports:
             for each in choices
         }
         if direct and runs == 1 and Transport.MPI in ways:  # a plain buffer to the library
-            ways[Transport.MPI] = ways[Transport.DEVICE] - {"pack", "unpack"}
+            ways[Transport.MPI] = ways[Transport.DEVICE] - {PACK, UNPACK}
         # A link that was not measured does not matter where all the choices share it.
         if len({frozenset(parts - table.seconds.keys()) for parts in ways.values()}) > 1:
             return choices[0]
@@ -165,7 +179,7 @@ class Transports:
         if self.table is not None:
             between = self.ranks.node_size < self.ranks.size
             for link, is_used in zip(LINKS, (self.ranks.node_size > 1, between), strict=True):
-                if is_used and f"exchange from the host {link}" not in self.table.seconds:
+                if is_used and f"{HOST_WIRE} {link}" not in self.table.seconds:
                     reasons.append(f"it has no times {link}, so the default stands in for them")
         if self.gpu:
             reasons.append(str(self.awareness))

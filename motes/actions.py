@@ -47,9 +47,7 @@ class Launch:
         from motes.comm.communicator import world
         from motes.solver.warming import warm
 
-        outcome = warm(world(), deck, self.overrides, self._options())
-        if world().rank == 0:
-            _print(outcome)
+        _print_once(warm(world(), deck, self.overrides, self._options()))
         return 0
 
     def _options(self) -> Options:
@@ -133,17 +131,14 @@ def doctor(device: str, threads: int | None) -> int:
     from motes.solver.doctor.examination import examine
     from motes.solver.failure import FAILED
 
-    say = _print if world().rank == 0 else lambda _: None
-    return 0 if examine(world(), device, threads, say) else FAILED
+    return 0 if examine(world(), device, threads, _print_once) else FAILED
 
 
 def calibrate(device: str) -> int:
     from motes.comm.communicator import world
     from motes.solver.calibrate import measure_and_save
 
-    lines = measure_and_save(world(), device)
-    if world().rank == 0:
-        _print(*lines)
+    _print_once(*measure_and_save(world(), device))
     return 0
 
 
@@ -200,3 +195,11 @@ def _opening_comment(text: str) -> str:
 
 def _print(*lines: str) -> None:
     write(sys.stdout, "".join(f"{line}\n" for line in lines))
+
+
+def _print_once(*lines: str) -> None:
+    """For the commands that run on all ranks."""
+    from motes.comm.communicator import world
+
+    if world().rank == 0:
+        _print(*lines)

@@ -27,7 +27,7 @@ class Loop:
     def __init__(self, job: Job, assembly: Assembly, output: Output) -> None:
         self._job, self._assembly, self._output = job, assembly, output
         self._first_step = job.now.step
-        nodes = int(job.ranks.sum(int(job.ranks.node_rank == 0)))
+        nodes = job.ranks.count_nodes()
         self._budget = Budget(job.options.walltime or math.inf, assembly.plan.checkpoint_bytes, nodes)
         self._wall_interval = assembly.deck.output.checkpoints.wall_interval or math.inf
         self._checkpointed_at = perf_counter()

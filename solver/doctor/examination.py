@@ -57,7 +57,7 @@ def _examinations(ranks: Communicator, device_name: str, threads: int | None) ->
             raise InputError(f"there is no device {device_name!r}; use one of {', '.join(DEVICES)}")
     packages = ", ".join(f"{name} {metadata.version(name)}" for name in _PACKAGES)
     yield [Finding("motes", f"{__version__}, with Python {platform.python_version()}, {packages}.")]
-    yield examine_mpi(ranks, int(ranks.sum(int(ranks.node_rank == 0))))
+    yield examine_mpi(ranks, ranks.count_nodes())
     yield examine_cache() if ranks.node_rank == 0 else []
     yield examine_working_directory(ranks)
     try:

@@ -50,7 +50,7 @@ def check_files(folder):
     check_parts(ranks, folder / "far", offset=5 << 30)
     check_missing_on_one_rank(ranks, folder / "present")
     check_short_write(ranks, folder / "short")
-    sys.modules["motes.comm.mpi_file" if ranks.size > 1 else "motes.comm.shared_file"].LONGEST_WRITE = 3
+    sys.modules["motes.comm.shared_file"].LONGEST_WRITE = 3
     check_parts(ranks, folder / "in pieces")
 
 
