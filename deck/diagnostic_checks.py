@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from motes.deck.diagnostics import COMPONENTS, FieldDiagnostic, ParticleDiagnostic, Probe
-from motes.deck.errors import Problem, either, quote, suggest
+from motes.deck.errors import Problem, either, unknown
 from motes.deck.output import DIAGNOSTICS
 from motes.deck.scope import AXES
 from motes.deck.species import check_names
@@ -42,7 +42,7 @@ def check_diagnostics(deck: Deck) -> None:
 
 def _require_species(name: str, known: Collection[str], *path: str) -> None:
     if name not in known:
-        raise Problem(f"unknown species {quote(name)}; {suggest(name, known)}", *path)
+        raise unknown("species", name, known).under(*path)
 
 
 def _check_fields(deck: Deck, wanted: FieldDiagnostic, *path: str) -> None:

@@ -9,7 +9,7 @@ from motes.deck.document import Tree
 from motes.deck.errors import Problem, either, quote
 from motes.deck.expression import Expression, Variable
 from motes.deck.json_shapes import SCALAR, Json, list_of
-from motes.deck.kinds import Choice, Kind, Profile, Quantity, Text, Whole
+from motes.deck.kinds import Choice, InTime, Kind, Quantity, Text, Whole
 from motes.deck.lists import PerAxis, Selection, read_part
 from motes.deck.schedule import Schedule
 from motes.deck.scope import AXES, Scope
@@ -24,15 +24,6 @@ COMPONENTS = {record + axis: (record, axis) for record in "EBJ" for axis in AXES
 # Every rank holds a histogram whole, and all the tracked particles.
 _MOST_BINS = 1 << 22
 _MOST_TRACKS = 10_000
-
-
-@dataclass(frozen=True)
-class _Position(Profile):
-    def variables(self, scope: Scope) -> tuple[str, ...]:
-        return ("t",)
-
-    def describe(self) -> str:
-        return f"{self.dimension} that may vary in time"
 
 
 class Diagnostic(Schedule):
@@ -59,7 +50,7 @@ class FieldDiagnostic(Diagnostic):
 
 
 class Probe(FieldDiagnostic):
-    at: Annotated[tuple[Expression, ...], PerAxis(_Position(LENGTH))] = key(
+    at: Annotated[tuple[Expression, ...], PerAxis(InTime(LENGTH))] = key(
         "The point, to which the fields are interpolated linearly.", required=True
     )
 
@@ -69,9 +60,9 @@ class Probe(FieldDiagnostic):
 
 
 class Cuts(Section):
-    x: Annotated[Expression | None, _Position(LENGTH)] = key("Where the slice cuts the x axis.")
-    y: Annotated[Expression | None, _Position(LENGTH)] = key("Where it cuts the y axis.")
-    z: Annotated[Expression | None, _Position(LENGTH)] = key("Where it cuts the z axis.")
+    x: Annotated[Expression | None, InTime(LENGTH)] = key("Where the slice cuts the x axis.")
+    y: Annotated[Expression | None, InTime(LENGTH)] = key("Where it cuts the y axis.")
+    z: Annotated[Expression | None, InTime(LENGTH)] = key("Where it cuts the z axis.")
 
     def check(self, scope: Scope) -> None:
         for axis, position in self:

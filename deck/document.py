@@ -17,6 +17,8 @@ from motes.deck.errors import InputError, KeyPath, shorten
 
 Tree: TypeAlias = "str | list[Tree] | dict[str, Tree] | None"
 
+FLAG_WORDS = {"true": True, "false": False, "yes": True, "no": False, "on": True, "off": False}
+
 MAX_DEPTH = 20
 MAX_ENTRIES = 20_000
 MAX_CHARACTERS = 200_000

@@ -1,7 +1,7 @@
 """The error that bad input raises."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 KeyPath = tuple[str | int, ...]
 
@@ -48,3 +48,12 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if match := closest(word, names):
         return f"did you mean '{match}'?"
     return f"expected {either(names)}" if names else "there are none"
+
+
+def unknown(noun: str, word: str, known: Iterable[str]) -> Problem:
+    return Problem(f"unknown {noun} {quote(word)}; {suggest(word, known)}")
+
+
+def require_key(name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise Problem(f"unknown key; {suggest(name, known)}", name)

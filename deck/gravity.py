@@ -5,8 +5,8 @@ from typing import Annotated
 
 from motes.deck.base import BaseDeck
 from motes.deck.dimensions import ACCELERATION, LENGTH, MASS, NUMBER, TIME, VELOCITY
-from motes.deck.document import Tree
-from motes.deck.errors import Problem, quote, suggest
+from motes.deck.document import FLAG_WORDS, Tree
+from motes.deck.errors import Problem, quote, unknown
 from motes.deck.gravity_bodies import Group
 from motes.deck.gravity_kinds import Edges, Formula, Measure, Switch
 from motes.deck.gravity_tide import Tide
@@ -160,9 +160,9 @@ class GravityDeck(BaseDeck):
             raise Problem("give at least one group", "bodies")
         check_names(names, "bodies", "a group")
         for name in ("tide", "stellar_evolution"):
-            if str(filled[name]).lower() in ("none", "false", "no", "off"):
+            if (word := str(filled[name]).lower()) == "none" or FLAG_WORDS.get(word) is False:
                 filled[name] = None
-        if str(filled["stellar_evolution"]).lower() in ("true", "yes", "on"):
+        if FLAG_WORDS.get(str(filled["stellar_evolution"]).lower()):
             filled["stellar_evolution"] = {}
         return filled | {"output": with_snapshot_species(filled["output"], names)}
 
@@ -181,7 +181,7 @@ class GravityDeck(BaseDeck):
     def _named(self, other: str, *path: str) -> Group:
         if other not in self.bodies:
             others = [name for name in self.bodies if name != path[0]]
-            raise Problem(f"unknown group {quote(other)}; {suggest(other, others)}", "bodies", *path)
+            raise unknown("group", other, others).under("bodies", *path)
         return self.bodies[other]
 
     def _check_times(self) -> None:

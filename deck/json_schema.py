@@ -7,9 +7,8 @@ from pydantic.fields import FieldInfo
 from motes.deck.diagnostics import Bins
 from motes.deck.gravity import GravityDeck
 from motes.deck.json_shapes import FLAG, SCALAR, Json, any_of, by_name, mapping, or_null, words
-from motes.deck.kinds import Kind
 from motes.deck.load import SCHEMAS
-from motes.deck.section import Named, Section, shape_of
+from motes.deck.section import Named, Section, kind_of, shape_of
 from motes.deck.species import Species
 
 # What a section's `fill` allows beyond its declared keys.
@@ -67,17 +66,13 @@ def _value(field: FieldInfo, sections: dict[str, Json]) -> Json:
     if isinstance(shape, Named):
         return by_name(or_null(_refer(shape.entries, sections) if shape.entries else SCALAR))
     if shape is None:
-        return _kind(field).json_schema()
+        return kind_of(field).json_schema()
     if shape.shorthand:
         return any_of(_refer(shape, sections), _value(shape.deck_keys()[shape.shorthand], sections))
     return _refer(shape, sections)
 
 
-def _kind(field: FieldInfo) -> Kind:
-    return next(kind for kind in field.metadata if isinstance(kind, Kind))
-
-
 def _description(field: FieldInfo) -> str:
-    takes = "" if shape_of(field) else f" It is {_kind(field).describe()}."
+    takes = "" if shape_of(field) else f" It is {kind_of(field).describe()}."
     default = f" Default: {field.default}." if isinstance(field.default, str) else ""
     return f"{field.description}{takes}{default}"

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from motes.deck.document import FLAG_WORDS
+
 Json = dict[str, Any]
 
 # A unit or a formula makes any number a string.
@@ -41,4 +43,4 @@ def by_name(entry: Json) -> Json:
     return {"type": "object", "additionalProperties": entry}
 
 
-FLAG = any_of({"type": "boolean"}, words("true", "false", "yes", "no", "on", "off"))
+FLAG = any_of({"type": "boolean"}, words(*FLAG_WORDS))

@@ -13,8 +13,8 @@ from pydantic_core import core_schema
 
 from motes.deck import terms
 from motes.deck.dimensions import ENERGY, NUMBER, TEMPERATURE, TIME, Dimension
-from motes.deck.document import Tree
-from motes.deck.errors import InputError, Problem, either, quote, suggest
+from motes.deck.document import FLAG_WORDS, Tree
+from motes.deck.errors import InputError, Problem, either, quote, unknown
 from motes.deck.expression import Expression
 from motes.deck.json_shapes import FLAG, SCALAR, Json, words
 from motes.deck.scope import AXES, BUILT_IN, Scope
@@ -111,6 +111,17 @@ class Profile(Kind):
 
 
 @dataclass(frozen=True)
+class InTime(Profile):
+    """A formula of time alone."""
+
+    def variables(self, scope: Scope) -> tuple[str, ...]:
+        return ("t",)
+
+    def describe(self) -> str:
+        return f"{self.dimension} that may vary in time"
+
+
+@dataclass(frozen=True)
 class Temperature(Profile):
     """An energy or kelvin, read as joules."""
 
@@ -202,7 +213,7 @@ class Choice(Kind):
         for word in self.words:
             if word.lower() == text.lower().replace("-", "_"):
                 return word
-        raise Problem(f"unknown choice {quote(text)}; {suggest(text, self.words)}")
+        raise unknown("choice", text, self.words)
 
     def describe(self) -> str:
         return either(self.words)
@@ -214,9 +225,9 @@ class Choice(Kind):
 class Flag(Kind):
     def read(self, tree: Tree, scope: Scope) -> bool:
         word = self.text(tree).lower()
-        if word not in ("true", "yes", "on", "false", "no", "off"):
+        if word not in FLAG_WORDS:
             raise self.mismatch(tree)
-        return word in ("true", "yes", "on")
+        return FLAG_WORDS[word]
 
     def describe(self) -> str:
         return "true or false"

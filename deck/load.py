@@ -17,7 +17,7 @@ from motes.deck.overrides import apply_override, parse_override
 from motes.deck.schema import Deck, ElectromagneticDeck
 from motes.deck.scope import Scope
 from motes.deck.section import as_mapping
-from motes.deck.source import DeckSource
+from motes.deck.source import DeckSource, read_source
 from motes.deck.yaml_text import read_yaml
 
 AnyDeck: TypeAlias = Deck | GravityDeck | GyrokineticDeck
@@ -53,6 +53,10 @@ def load_deck(source: DeckSource | Mapping[str, Any], overrides: Sequence[str] =
     return deck
 
 
+def load_file(path: Path) -> AnyDeck:
+    return load_deck(read_source(path))
+
+
 def _read(source: DeckSource | Mapping[str, Any]) -> Entry:
     if isinstance(source, DeckSource):
         document = read_yaml(source.text, lambda line: f"{source.name}, line {line}")
@@ -82,9 +86,6 @@ def _schema_of(document: Entry) -> type[AnyDeck]:
         model = MODEL.read(written["model"], Scope({}, ()))
     except Problem as problem:
         raise document.error(("model",), str(problem)) from None
-    if model not in SCHEMAS:
-        message = f"the {model} model is not available in this version, which has {' and '.join(SCHEMAS)}"
-        raise document.error(("model",), message)
     return SCHEMAS[model]
 
 

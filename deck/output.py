@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from motes.deck.diagnostics import Diagnostic, Histogram, Probe, Slice, Tracks
 from motes.deck.document import Tree
-from motes.deck.errors import Problem, quote, suggest
+from motes.deck.errors import unknown
 from motes.deck.kinds import Choice, Flag, Text, WallTime, Whole
 from motes.deck.lists import Selection
 from motes.deck.schedule import Schedule
@@ -89,5 +89,4 @@ def with_snapshot_species(output: Tree, names: Sequence[str]) -> Tree:
 def check_snapshot_species(listed: Sequence[str], known: Collection[str], noun: str) -> None:
     for index, name in enumerate(listed):
         if name not in known:
-            message = f"unknown {noun} {quote(name)}; {suggest(name, known)}"
-            raise Problem(message, "output", "snapshots", "species", index)
+            raise unknown(noun, name, known).under("output", "snapshots", "species", index)

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from pydantic.fields import FieldInfo
 
-from motes.deck.kinds import Kind
 from motes.deck.load import SCHEMAS
-from motes.deck.section import Named, Section, shape_of
+from motes.deck.section import Named, Section, kind_of, shape_of
 from motes.deck.terms import FUNCTIONS, OTHER_SPELLINGS
 from motes.deck.units import CONSTANT_UNITS, PHYSICAL_CONSTANTS, PREFIXES, UNITS
 from motes.deck.yaml_text import write_yaml
@@ -15,8 +14,9 @@ from motes.deck.yaml_text import write_yaml
 _INTRODUCTION = """\
 # Deck reference
 
-Every key of an [electromagnetic](#electromagnetic-decks), a [gravity](#gravity-decks) or a
-[gyrokinetic](#gyrokinetic-decks) deck, and every name that a formula may use.
+Every key of an [electromagnetic](#electromagnetic-decks), an [electrostatic](#electrostatic-decks),
+a [gravity](#gravity-decks) or a [gyrokinetic](#gyrokinetic-decks) deck,
+and every name that a formula may use.
 [Decks](decks.md) explains the language.
 `make docs` writes this page from the schema, so edit the schema and not the page.
 """
@@ -55,9 +55,7 @@ def _value(field: FieldInfo) -> str:
     shape = shape_of(field)
     if isinstance(shape, Named):
         return "a section per name" if shape.entries else "a formula per name"
-    return (
-        "a section" if shape else next(kind.describe() for kind in field.metadata if isinstance(kind, Kind))
-    )
+    return "a section" if shape else kind_of(field).describe()
 
 
 def _default(field: FieldInfo) -> str:

@@ -15,7 +15,14 @@ from motes.deck.grid import Grid
 from motes.deck.kinds import MAX_EXACT, Choice, Profile, Quantity, Whole
 from motes.deck.laser import Laser, check_lasers
 from motes.deck.lists import Components
-from motes.deck.output import Checkpoints, Output, Snapshots, check_snapshot_species, with_snapshot_species
+from motes.deck.output import (
+    FIELDS,
+    Checkpoints,
+    Output,
+    Snapshots,
+    check_snapshot_species,
+    with_snapshot_species,
+)
 from motes.deck.parallel import Parallel
 from motes.deck.plausibility import implausible_values
 from motes.deck.schedule import Schedule, last_step_of
@@ -90,7 +97,7 @@ class Fields(Section):
 class Deck(BaseDeck):
     """What both plasma models have."""
 
-    meshes: ClassVar[tuple[str, ...]] = ("E", "B", "J", "rho")  # the records that the model has
+    meshes: ClassVar[tuple[str, ...]] = FIELDS  # the records that the model has
 
     grid: Grid = key("The box and its cells.", required=True)
     time: Time = key("The length of the run and of its steps.", required=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from motes.deck import terms
 from motes.deck.dimensions import LENGTH, NUMBER, TIME, Dimension
-from motes.deck.document import Tree
+from motes.deck.document import FLAG_WORDS, Tree
 from motes.deck.errors import Problem, closest, quote, shorten
 from motes.deck.expression import Number, Variable
 from motes.deck.syntax import KEYWORDS, Apply, Literal, Name, Syntax, parse
@@ -23,7 +23,7 @@ COORDINATES = {**dict.fromkeys(AXES, LENGTH), "t": TIME}
 BUILT_IN = {name: Term(Variable(name), dimension) for name, dimension in COORDINATES.items()} | {
     name: Term(Number(value), dimension) for name, (value, dimension) in PHYSICAL_CONSTANTS.items()
 }
-_NOT_NUMBERS = ("true", "false", "yes", "no", "on", "off", "nan", "inf", "none")
+_NOT_NUMBERS = (*FLAG_WORDS, "nan", "inf", "none")
 _MAX_CHAIN = 400
 _MAX_OPERATIONS = 10_000
 

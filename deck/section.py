@@ -17,8 +17,8 @@ from pydantic.fields import FieldInfo
 from pydantic.functional_validators import ModelWrapValidatorHandler
 
 from motes.deck.document import Tree
-from motes.deck.errors import Problem, suggest
-from motes.deck.kinds import describe_tree
+from motes.deck.errors import Problem, require_key
+from motes.deck.kinds import Kind, describe_tree
 from motes.deck.scope import Scope
 
 
@@ -75,6 +75,11 @@ def shape_of(field: FieldInfo) -> "type[Section] | Named | None":
     return Named(section) if get_origin(field.annotation) is dict else section
 
 
+def kind_of(field: FieldInfo) -> Kind:
+    """Of a key that holds a value."""
+    return next(kind for kind in field.metadata if isinstance(kind, Kind))
+
+
 def as_mapping(tree: Tree) -> dict[str, Tree]:
     """A heading with nothing below it is an empty mapping."""
     if tree == "":
@@ -110,8 +115,7 @@ class Section(BaseModel):
 
     @classmethod
     def require_known(cls, name: str) -> None:
-        if name not in cls.deck_keys():
-            raise Problem(f"unknown key; {suggest(name, cls.deck_keys())}", name)
+        require_key(name, cls.deck_keys())
 
     @classmethod
     def fill(cls, written: dict[str, Tree]) -> dict[str, Tree]:

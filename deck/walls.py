@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from motes.deck.dimensions import CHARGE, ENERGY, Dimension
+from motes.deck.dimensions import CHARGE, ENERGY
 from motes.deck.document import Tree
-from motes.deck.errors import Problem, either, suggest
+from motes.deck.errors import Problem, either, require_key, suggest
 from motes.deck.expression import Expression, Number
 from motes.deck.json_shapes import Json, any_of, by_name, list_of, mapping, or_null
-from motes.deck.kinds import Choice, Kind, Profile, Temperature
+from motes.deck.kinds import Choice, InTime, Kind, Temperature
 from motes.deck.lists import PerAxis, read_part
 from motes.deck.scope import AXES, Scope
 
@@ -46,20 +46,15 @@ class Wall:
 Walls: TypeAlias = tuple[tuple[Wall, Wall], ...]  # by axis and side
 
 
-@dataclass(frozen=True)
-class _Potential(Profile):
-    dimension: Dimension = ENERGY / CHARGE
-
-    def variables(self, scope: Scope) -> tuple[str, ...]:
-        return ("t",)
-
-
 class _WallTemperature(Temperature):
     def read(self, tree: Tree, scope: Scope) -> Any:
         return super().read(tree, scope).constant
 
     def variables(self, scope: Scope) -> tuple[str, ...]:
         return ()
+
+    def describe(self) -> str:
+        return "an energy (eV) or a temperature (K)"
 
 
 @dataclass(frozen=True)
@@ -82,7 +77,7 @@ class _PerSpecies(Kind):
 
 _KEYS: dict[str, Kind] = {
     "kind": _KIND,
-    "potential": _Potential(),
+    "potential": InTime(ENERGY / CHARGE),
     "particles": _PerSpecies(Choice(FATES), "absorb"),
     "temperature": _PerSpecies(_WallTemperature(sign="positive"), None),
 }
@@ -94,8 +89,7 @@ class _Wall(Kind):
             return Wall(_KIND.read(tree, scope))
         given = {name: each for name, each in tree.items() if each is not None}
         for name in given:
-            if name not in _KEYS:
-                raise Problem(f"unknown key; {suggest(name, _KEYS)}", name)
+            require_key(name, _KEYS)
         if "kind" not in given:
             raise Problem(f"a wall needs a kind: {_KIND.describe()}")
         wall = Wall(**{name: read_part(_KEYS[name], each, scope, name) for name, each in given.items()})

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from motes.deck.document import Tree
-from motes.deck.errors import InputError, Problem, either, quote, suggest
+from motes.deck.errors import InputError, Problem, either, quote, require_key, suggest
 from motes.deck.kinds import describe_tree
 from motes.deck.yaml_text import read_yaml
 
@@ -89,8 +89,7 @@ def _site(tree: Tree) -> Site:
     defaults = {field.name: field.default for field in fields(Site)}
     given: dict[str, Any] = {}
     for name, value in tree.items():
-        if name not in _READERS:
-            raise Problem(f"unknown key; {suggest(name, _READERS)}", name)
+        require_key(name, _READERS)
         try:
             removed = value is None and name not in ("like", "scheduler", "launch")
             given[name] = defaults[name] if removed else _READERS[name](value)

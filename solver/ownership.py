@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from motes.deck.errors import InputError
-from motes.deck.load import load_deck
-from motes.deck.source import read_source
+from motes.deck.load import load_file
 from motes.solver.log import Log
 from motes.storage.directory import RunDirectory
 
@@ -87,7 +86,7 @@ def keep_edited_deck(directory: RunDirectory, log: Log) -> None:
     if not directory.deck.is_file():
         return
     try:
-        if load_deck(read_source(directory.deck), ()).to_yaml().encode() == directory.deck.read_bytes():
+        if load_file(directory.deck).to_yaml().encode() == directory.deck.read_bytes():
             return
     except InputError:
         pass

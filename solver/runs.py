@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 from motes.comm.communicator import world
 from motes.deck.changes import physics_changes
 from motes.deck.errors import InputError
-from motes.deck.load import load_deck
+from motes.deck.load import load_deck, load_file
 from motes.deck.schema import Deck
-from motes.deck.source import DeckSource, read_source
+from motes.deck.source import DeckSource
 from motes.solver import ownership
 from motes.solver.assembly import Assembly, DeckInput, assemble, read_deck, shared_plan
 from motes.solver.clock import clock_of
@@ -71,7 +71,7 @@ def require_fit_directory(path: Path, deck: AnyDeck) -> None:
     if not ownership.is_run(directory):
         ownership.require_vacant(directory)
     elif directory.deck.exists():
-        _require_same_physics(path, load_deck(read_source(directory.deck)), deck)
+        _require_same_physics(path, load_file(directory.deck), deck)
 
 
 def _holds_run(job: Job) -> bool:

@@ -41,6 +41,8 @@ def test_every_form_of_a_wall(load):
         ("{kind: absorbing, potential: 1 V}", "only a conductor has a potential"),
         ("{kind: conductor, potential: 1 eV}", "expected a voltage"),
         ("{kind: conductor, potential: x * (1 V/m)}", "may vary only with t"),
+        ("{kind: conductor, potential: [1 V, 2 V]}", "may vary in time, found"),
+        ("{kind: conductor, particles: thermal, temperature: [1 eV]}", "a temperature (K), found"),
         ("{kind: conductor, particles: thermal}", "needs a temperature"),
         ("{kind: conductor, particles: thermal, temperature: 300}", "with its unit"),
         ("{kind: conductor, temperature: 1 eV}", "no effect"),
