@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from motes.postprocess import drawing
 from motes.postprocess.body_run import BodyRun, columns
-from motes.postprocess.drawing import COLOURS, Picture, panels, shortened
+from motes.postprocess.drawing import COLOURS, Picture, panels, set_heading, shortened
 from motes.postprocess.scales import Scale
 
 # The most that the velocities at two records may stray from the line between them, for a cubic to join them.
@@ -86,7 +86,7 @@ def orbits_picture(run: BodyRun) -> Picture:
     figure, [row] = panels(title, 1, len(views) + (len(paths) > 1), (4.6, 4.2))
     for axes, (heading, plane, held) in zip(row, views, strict=False):
         _draw_view(axes, paths, plane, held, run.scale("length", held))
-        axes.set_title(heading, fontsize=drawing.LABEL_SIZE)
+        set_heading(axes, heading)
     if len(paths) > 1:
         _draw_distances(row[-1], paths, run)
     handles = [Line2D([], [], color=path.colour) for path in paths]

@@ -6,22 +6,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
 from numpy.typing import NDArray
 
 from motes.postprocess import drawing
 from motes.postprocess.body_run import BodyRun, columns
 from motes.postprocess.catalogue import Catalogue, spread
-from motes.postprocess.drawing import Picture, panels, shortened
+from motes.postprocess.drawing import DENSITY, Picture, panels, set_heading, shortened
 from motes.postprocess.openpmd import SnapshotFile, StoredGroup
-from motes.postprocess.scales import Scale, peak
+from motes.postprocess.scales import Scale
 
 _MAX_TIMES = 4
 _MOST_DOTS = 20_000  # beyond this, a map of the surface density shows more
 _PIXELS = 160
-_DECADES = 4
 _XY, _XZ = (0, 1), (0, 2)
 
 
@@ -62,7 +59,7 @@ def projection_picture(run: BodyRun, catalogue: Catalogue, name: str) -> Picture
                     _draw_dots(axes, group, plane, windows[column], scale)
                 _frame(axes, plane, windows[column], scale, labelled=column == 0)
     for axes, label in zip(grid[0], run.time_labels([catalogue.times[step] for step in steps]), strict=True):
-        axes.set_title(label, fontsize=drawing.LABEL_SIZE)
+        set_heading(axes, label)
     caption = f"The bodies of {name} seen along z and along y. Each panel says what share of them it holds."
     if images:
         _share_colours(images, grid, run, massless=run.is_massless(name))
@@ -132,17 +129,16 @@ def _draw_map(axes: Axes, group: StoredGroup, plane: tuple[int, int], window: _W
         drawing.positive(density.T),
         extent=(*scale(limits[0]), *scale(limits[1])),
         origin="lower",
-        cmap=colormaps["magma_r"].with_extremes(bad="white"),
+        cmap=DENSITY,
         interpolation="nearest",
     )
 
 
 def _share_colours(images: Sequence[Any], grid: NDArray[Any], run: BodyRun, *, massless: bool) -> None:
     maps = [image.get_array().filled(np.nan) for image in images]
-    top = peak(*maps) or 1.0
-    least = min(float(np.min(each, where=each > 0, initial=top)) for each in maps)
+    colours = drawing.log_colours(maps, room=2)
     for image in images:
-        image.set_norm(LogNorm(float(np.clip(least / 2, top / 10**_DECADES, top / 101)), top))
+        image.set_norm(colours)
     amount = "bodies" if massless else run.labels["mass"] or "mass"
     area = f"{run.labels['length']}²" if run.labels["length"] else "unit area"
     drawing.colour_bar(grid[0, 0].figure, images[0], list(grid.flat), f"{amount} per {area}", aspect=30)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.constants import au, parsec
 
 from motes.deck.unit_system import UnitSystem
-from motes.postprocess.drawing import COLOURS
+from motes.postprocess.drawing import COLOURS, set_time_axis
 from motes.postprocess.scales import Scale, peak, power_scale, time_labels
 
 Table = Mapping[str, NDArray[Any]]
@@ -60,10 +60,7 @@ class BodyRun:
         """Over the whole history."""
         time = self.history["time"]
         scale = self.scale("time", time)
-        for axes in all_axes:
-            axes.set_xlabel(scale.label("$t$"))
-            if time[-1] > time[0]:
-                axes.set_xlim(*scale(time[[0, -1]]))
+        set_time_axis(all_axes, scale(time), scale.label("$t$"))
         return scale
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from motes.postprocess.field import field_unit, split_field_name
+from motes.postprocess.field import component_unit
 from motes.storage.series import Series
 
 Reals = NDArray[np.float64]
@@ -68,7 +68,7 @@ class StoredDiagnostic:
             {axis: np.array(self.records[axis]) for axis in self.grid_axes if axis not in axes},
             self.steps,
             self.times + about["time_offset"],
-            field_unit(split_field_name(name)[0]),
+            component_unit(name),
         )
 
     def histogram(self) -> Histogram:

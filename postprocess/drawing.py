@@ -1,6 +1,6 @@
 """What the pictures of all models share. Nothing here touches matplotlib's global state."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +22,9 @@ from motes.postprocess.scales import peak
 
 # Okabe and Ito's, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+SIGNED = colormaps["RdBu_r"].with_extremes(bad="#4daf4a")  # green where a value is not finite
+SIGNED_ON_GREY = SIGNED.with_extremes(bad="0.85")  # grey where there is none
+DENSITY = colormaps["magma_r"].with_extremes(bad="white")
 LABEL_SIZE = 12
 _COLOUR_DECADES = 4
 
@@ -82,10 +85,19 @@ def stairs(axes: Axes, edges: NDArray[Any], values: NDArray[Any], **style: Any) 
     return axes.stairs(values, edges, baseline=None, linewidth=1.6, **style)
 
 
-def log_colours(histograms: Sequence[NDArray[Any]]) -> LogNorm:
+def set_time_axis(all_axes: Iterable[Axes], time: NDArray[Any], label: str) -> None:
+    """To the end, so that rows which cannot be drawn leave a visible gap."""
+    for axes in all_axes:
+        axes.set_xlabel(label)
+        if time[-1] > time[0]:
+            axes.set_xlim(time[0], time[-1])
+
+
+def log_colours(histograms: Sequence[NDArray[Any]], room: float = 1.0) -> LogNorm:
+    """From `room` times below the least value that is above zero."""
     top = peak(*histograms) or 1.0
     least = min(float(np.min(each, where=each > 0, initial=top)) for each in histograms)
-    return LogNorm(float(np.clip(least, top / 10**_COLOUR_DECADES, top / 101)), top)
+    return LogNorm(float(np.clip(least / room, top / 10**_COLOUR_DECADES, top / 101)), top)
 
 
 def log_axis(axes: Axes, curves: Sequence[NDArray[Any]], decades: float = np.inf) -> bool:
@@ -153,7 +165,7 @@ def legend_beside(axes: Axes, handles: Sequence[Artist], labels: Sequence[str]) 
 
 
 def set_heading(axes: Axes, text: str) -> None:
-    """A panel's title that holds a user's name, as plain text."""
+    """A panel's title, as plain text, since it may hold a user's name."""
     axes.set_title(text, fontsize=LABEL_SIZE, parse_math=False, usetex=False)
 
 

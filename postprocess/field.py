@@ -58,6 +58,10 @@ def split_field_name(name: str) -> tuple[str, str]:
     return COMPONENTS[name]
 
 
+def component_unit(name: str) -> str:
+    return field_unit(split_field_name(name)[0])
+
+
 def field_symbol(name: str) -> str:
     record, component = split_field_name(name)
     return f"${record}_{component}$" if component else rf"$\{record}$"

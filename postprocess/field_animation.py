@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from motes.postprocess.animation import MOST_FRAMES, Animation
 from motes.postprocess.catalogue import spread
 from motes.postprocess.drawing import COLOURS, Picture, panels
-from motes.postprocess.field import FieldFrame, FieldSource, field_symbol, field_unit, split_field_name
+from motes.postprocess.field import FieldFrame, FieldSource, component_unit, field_symbol
 from motes.postprocess.field_maps import colour_limit, paint, panel_shape
 from motes.postprocess.reduction import envelope, long_axes, read_plane
 from motes.postprocess.scales import peak, prefixed_scale, time_labels
@@ -61,7 +61,7 @@ def _line(
     lines = [envelope(x, frame.read().ravel())[1] for frame in source.field_at(name, steps)]
     length, scale = (
         prefixed_scale("m", x),
-        prefixed_scale(field_unit(split_field_name(name)[0]), peak(*lines)),
+        prefixed_scale(component_unit(name), peak(*lines)),
     )
     [line] = panel.plot([], [], color=COLOURS[0], linewidth=1.4)
     values = scale(np.concatenate(lines))
@@ -93,7 +93,7 @@ def _map(
     pair = axes[0], axes[1]
     limit = max(colour_limit([read_plane(frame, pair)]) for frame in source.field_at(name, steps))
     [plane] = [read_plane(frame, pair) for frame in source.field_at(name, steps[:1])]
-    length, unit = prefixed_scale("m", *plane.edges), field_unit(split_field_name(name)[0])
+    length, unit = prefixed_scale("m", *plane.edges), component_unit(name)
     paint(figure, [(panel, plane)], length, limit, field_symbol(name), unit, changing=True)
     panel.set(xlabel=length.label(labels[0]), ylabel=length.label(labels[1]))
     [image], scale = panel.get_images(), prefixed_scale(unit, limit)

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from motes.postprocess.catalogue import spread
-from motes.postprocess.drawing import COLOURS, LABEL_SIZE, Picture, colour_bar, curve, panels, remark
-from motes.postprocess.field import FieldSource, field_symbol, field_unit, split_field_name
+from motes.postprocess.drawing import COLOURS, SIGNED, Picture, colour_bar, curve, panels, remark, set_heading
+from motes.postprocess.field import FieldSource, component_unit, field_symbol, field_unit, split_field_name
 from motes.postprocess.reduction import Plane, envelope, long_axes, read_plane
 from motes.postprocess.scales import Scale, bulk_peak, peak, prefixed_scale, time_labels
 
@@ -26,7 +25,6 @@ _NOUNS = {
     "rho": "Charge density",
     "phi": "Potential",
 }
-SIGNED = colormaps["RdBu_r"].with_extremes(bad="#4daf4a")
 
 
 def field_picture(source: FieldSource, name: str, origin: str = "") -> Picture:
@@ -63,12 +61,12 @@ def _lines(source: FieldSource, name: str, steps: list[int], axis: int, title: s
         lines.append(envelope(field.coordinates[axis], field.read().ravel()))
     figure, grid = panels(title, *arrangement(len(steps)), (4.0, 2.7))
     length = prefixed_scale("m", *(x for x, _ in lines))
-    unit = field_unit(split_field_name(name)[0])
+    unit = component_unit(name)
     for panel, (x, values), label in zip(grid.flat, lines, time_labels(times), strict=False):
         scale = prefixed_scale(unit, values)
         curve(panel, length(x), scale(values), color=COLOURS[0])
         panel.margins(x=0)
-        panel.set_title(label, fontsize=LABEL_SIZE)
+        set_heading(panel, label)
         panel.set(xlabel=length.label(f"${'xyz'[axis]}$"), ylabel=scale.label(symbol))
         if not np.isfinite(values).all():
             remark(panel, "some values are not finite")
@@ -127,7 +125,7 @@ def _maps(planes: list[list[Plane]], times: list[float], title: str, symbol: str
             heading = [label] if panel is groups[index][0] else []
             if in_columns and plane.cut:
                 heading.append(f"{'xyz'[plane.cut[0]]} = {length.text(plane.cut[1])}")
-            panel.set_title(", ".join(heading), fontsize=LABEL_SIZE)
+            set_heading(panel, ", ".join(heading))
             if in_columns or index + columns >= len(times):
                 panel.set_xlabel(length.label(f"${'xyz'[plane.axes[0]]}$"))
             if index % columns == 0:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from scipy.constants import electron_volt
@@ -13,10 +12,10 @@ from motes.postprocess import drawing
 from motes.postprocess.animation import FEWEST_FRAMES, MOST_FRAMES, Animation
 from motes.postprocess.catalogue import spread
 from motes.postprocess.diagnostics import Reals, StoredDiagnostic
-from motes.postprocess.drawing import LABEL_SIZE, Picture, panels, remark, shortened
-from motes.postprocess.field_maps import SIGNED, arrangement
+from motes.postprocess.drawing import DENSITY, SIGNED, Picture, panels, remark, set_heading, shortened
+from motes.postprocess.field_maps import arrangement
 from motes.postprocess.reduction import coarsened
-from motes.postprocess.scales import Scale, peak, per_absent_length, power_scale, prefixed_scale, time_labels
+from motes.postprocess.scales import Scale, peak, per_absent_words, power_scale, prefixed_scale, time_labels
 
 _MAX_TIMES = 6
 
@@ -51,7 +50,7 @@ class HistogramPictures:
             _Axis(axis["name"], edges, shifts, _scale(axis["unit"], edges), axis["scale"])
             for axis, edges, shifts in along
         ]
-        absent = per_absent_length("", about["dimensions"]).replace("/", " per ")
+        absent = per_absent_words(about["dimensions"])
         noun = "particles" if about["amount"] == "1" else shortened(about["amount"])
         self._sums = self._scale_of_sums((about["unit"] + absent).strip())
         self._amount = self._sums.label(f"{noun} in a bin")
@@ -125,7 +124,7 @@ class HistogramPictures:
             used, shown, time_labels(self._found.times[shown].tolist()), strict=True
         ):
             mesh = self._map(axes, index, colours, in_window=False)
-            axes.set_title(label, fontsize=LABEL_SIZE)
+            set_heading(axes, label)
         for spare in grid.flat[len(shown) :]:
             spare.remove()
         drawing.colour_bar(figure, mesh, used, self._amount, aspect=30)
@@ -145,4 +144,4 @@ def _colours(histograms: list[Reals]) -> dict[str, Any]:
     top = peak(*histograms) or 1.0
     if any((each < 0).any() for each in histograms):
         return {"cmap": SIGNED, "norm": Normalize(-top, top)}
-    return {"cmap": colormaps["magma_r"].with_extremes(bad="white"), "norm": drawing.log_colours(histograms)}
+    return {"cmap": DENSITY, "norm": drawing.log_colours(histograms)}

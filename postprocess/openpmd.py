@@ -10,17 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motes.deck.errors import InputError
-from motes.storage import tokamak_snapshot
+from motes.storage import body_snapshot, tokamak_snapshot
 from motes.storage.body_snapshot import UNITS_ATTRIBUTE
 from motes.storage.records import TokamakSnapshot
 
 _ROWS_PER_CHUNK = 1 << 20
-_BODY_RECORDS = {
-    **{axis: f"position/{axis}" for axis in "xyz"},
-    **{f"v{axis}": f"velocity/{axis}" for axis in "xyz"},
-    "mass": "mass",
-    "id": "id",
-}
 
 
 class DamagedSnapshotError(InputError):
@@ -113,7 +107,7 @@ class StoredGroup(_StoredRows):
 
     def __init__(self, path: Path, iteration: Any, name: str) -> None:
         self._path, group = path, iteration["particles"][name]
-        records = _BODY_RECORDS
+        records = body_snapshot.RECORDS
         if tokamak_snapshot.GROUP in iteration:
             scalars = {column: column for column in group if hasattr(group[column], "dtype")}
             records = tokamak_snapshot.POSITIONS | scalars

@@ -7,7 +7,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from motes.postprocess.drawing import COLOURS, Picture, curve, legend, log_axis, panels, positive, remark
+from motes.postprocess.drawing import (
+    COLOURS,
+    Picture,
+    curve,
+    legend,
+    log_axis,
+    panels,
+    positive,
+    remark,
+    set_heading,
+    set_time_axis,
+)
 from motes.postprocess.scales import Scale, per_absent_length, power_scale, prefixed_scale
 
 History = Mapping[str, NDArray[Any]]
@@ -36,7 +47,7 @@ def energy_picture(history: History, dimension: int) -> Picture:
             for form, energy in zip(forms, energies, strict=True)
         ]
         legend(axes, lines, list(forms))
-        axes.set_title(heading, fontsize=12)
+        set_heading(axes, heading)
         axes.set_ylabel(scale.label("energy"))
     caption = (
         "Energy in the whole box. An instability is a straight rise on the logarithmic axis, "
@@ -75,14 +86,14 @@ def conservation_picture(history: History, dimension: int) -> Picture:
     elif not is_relative:
         scale, quantity = prefixed_scale(per_absent_length("J", dimension), drift), "$W - W_0$"
     curve(drift_axes, time, scale(drift), color="black")
-    drift_axes.set_title(heading, fontsize=12)
+    set_heading(drift_axes, heading)
     drift_axes.set_ylabel(scale.label(quantity))
 
     error = positive(history["gauss_error"])
     if not log_axis(gauss_axes, [error]):
         remark(gauss_axes, "no error above zero")
     curve(gauss_axes, time, error, color=COLOURS[3])
-    gauss_axes.set_title("Gauss's law", fontsize=12)
+    set_heading(gauss_axes, "Gauss's law")
     gauss_axes.set_ylabel("relative residual")
     caption = (
         f"{meaning}, and the largest residual of Gauss's law relative to the largest charge density of any "
@@ -94,10 +105,7 @@ def conservation_picture(history: History, dimension: int) -> Picture:
 def time_axis(history: History, row: list[Axes]) -> NDArray[Any]:
     scale = prefixed_scale("s", history["time"])
     time = scale(history["time"])
-    for axes in row:
-        axes.set_xlabel(scale.label("$t$"))
-        if time[-1] > time[0]:  # to the end, so that rows which cannot be drawn leave a visible gap
-            axes.set_xlim(time[0], time[-1])
+    set_time_axis(row, time, scale.label("$t$"))
     return time
 
 

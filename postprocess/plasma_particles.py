@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from itertools import cycle, product
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from motes.postprocess import drawing
 from motes.postprocess.catalogue import Catalogue, spread
 from motes.postprocess.distributions import Extent, Survey, densities, survey
-from motes.postprocess.drawing import LABEL_SIZE, Picture, panels, remark, shortened
-from motes.postprocess.scales import Scale, per_absent_length, power_scale, prefixed_scale, time_labels
+from motes.postprocess.drawing import DENSITY, Picture, panels, remark, set_heading, shortened
+from motes.postprocess.scales import Scale, per_absent_words, power_scale, prefixed_scale, time_labels
 
 _MAX_TIMES = 4
 
@@ -84,7 +83,7 @@ def phase_space_picture(species: Distribution) -> Picture:
                 extent=(*length(across[[0, -1]]), *speed(up[[0, -1]])),
                 origin="lower",
                 aspect="auto",
-                cmap=colormaps["magma_r"].with_extremes(bad="white"),
+                cmap=DENSITY,
                 norm=norm,
                 interpolation="nearest",
             )
@@ -97,7 +96,7 @@ def phase_space_picture(species: Distribution) -> Picture:
             label = f"$dN\\,/\\,d{position}\\,d(p_{momentum[1]}/mc)$ ({unit})"
             drawing.colour_bar(figure, image, grid[row], label, aspect=14)
     for axes, label in zip(grid[0], time_labels(species.times), strict=True):
-        axes.set_title(label, fontsize=LABEL_SIZE)
+        set_heading(axes, label)
     caption = (
         f"Real particles of {species.name} per unit of position and of momentum, "
         "summed over the other coordinates."
@@ -142,7 +141,7 @@ def all_spectra_picture(all_species: list[Distribution]) -> Picture:
         drawing.log_abscissa(axes, filled.low / room, filled.high * room)
         drawing.legend(axes, lines, labels)
     if len(set(times)) == 1:
-        axes.set_title(times[0], fontsize=LABEL_SIZE)
+        set_heading(axes, times[0])
     caption = (
         "Real particles per unit of kinetic energy, in each species' last snapshot, "
         "over the six decades below its highest energy."
@@ -153,7 +152,7 @@ def all_spectra_picture(all_species: list[Distribution]) -> Picture:
 def _energy_axes(axes: Axes, spectra: list[NDArray[np.float64]], scale: Scale, dimension: int) -> bool:
     """Label the axes, and tell whether there is anything to draw on them."""
     axes.set_xlabel(scale.label("kinetic energy $E$"))
-    absent = per_absent_length("", dimension).replace("/", " per ")
+    absent = per_absent_words(dimension)
     axes.set_ylabel(f"$dN/dE$ (per {scale.unit}{absent})")
     if drawing.log_axis(axes, spectra, decades=12):
         return True

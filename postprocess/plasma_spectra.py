@@ -15,6 +15,7 @@ from motes.postprocess.drawing import (
     panels,
     positive,
     remark,
+    set_heading,
     time_colours,
 )
 from motes.postprocess.scales import per_absent_length, prefixed_scale, time_labels
@@ -67,7 +68,7 @@ def field_spectrum_picture(catalogue: Catalogue, record: str) -> Picture:
     )
     if cells != shapes[0]:
         block = " × ".join(map(str, cells))
-        axes.set_title(f"in the central {block} cells only", fontsize=12)
+        set_heading(axes, f"in the central {block} cells only")
         caption += f" The grid is large, so this covers the central {block} cells, under a Hann window."
     return Picture(f"spectrum_{record}", title, caption, figure)
 

@@ -31,10 +31,7 @@ class Plane:
 def read_plane(field: FieldFrame, axes: tuple[int, int]) -> Plane:
     """The plane through the middle of the box, read strip by strip and averaged over blocks if large."""
     box = [slice(cells // 2, cells // 2 + 1) for cells in field.shape]
-    bounds = []
-    for axis in axes:
-        cells = field.shape[axis]
-        bounds.append(np.append(np.arange(0, cells, math.ceil(cells / _MAX_PIXELS)), cells))
+    bounds = [_block_bounds(field.shape[axis], _MAX_PIXELS) for axis in axes]
     strips = []
     box[axes[1]] = slice(None)
     blocks = max(1, _CELLS_PER_STRIP // int(bounds[0][1] * field.shape[axes[1]]))
@@ -52,6 +49,11 @@ def read_plane(field: FieldFrame, axes: tuple[int, int]) -> Plane:
     return Plane(axes, np.concatenate(strips), (across, up), cuts[0] if cuts else None, averaged)
 
 
+def _block_bounds(size: int, most_blocks: int) -> NDArray[np.int64]:
+    """They are even but for the last."""
+    return np.append(np.arange(0, size, math.ceil(size / most_blocks)), size)
+
+
 def _block_means(values: NDArray[np.float64], bounds: NDArray[Any]) -> NDArray[np.float64]:
     with np.errstate(invalid="ignore", over="ignore"):
         return np.asarray(np.add.reduceat(values, bounds[:-1]) / np.diff(bounds)[:, None])
@@ -61,9 +63,7 @@ def coarsened(
     values: NDArray[np.float64], rows: NDArray[Any], columns: NDArray[Any], join: np.ufunc = np.add
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
     """A map with the places of its rows and columns, as blocks with their edges. Sums become means."""
-    up, across = (
-        np.append(np.arange(0, size, math.ceil(size / _MAX_PANEL_PIXELS)), size) for size in values.shape
-    )
+    up, across = (_block_bounds(size, _MAX_PANEL_PIXELS) for size in values.shape)
     with np.errstate(invalid="ignore", over="ignore"):
         blocks = np.array([join.reduceat(join.reduce(values[a:b]), across[:-1]) for a, b in pairwise(up)])
     if join is np.add:

@@ -62,9 +62,8 @@ def plot_run(directory: str | os.PathLike[str]) -> list[Path]:
 
 def _contents(run: Run, place: RunDirectory, catalogue: Catalogue) -> _Contents:
     from motes.deck.gyrokinetic import GyrokineticDeck
-    from motes.deck.load import load_deck
+    from motes.deck.load import load_file
     from motes.deck.schema import Deck
-    from motes.deck.source import read_source
     from motes.postprocess import plasma_history, tokamak_history
     from motes.postprocess.bodies import body_drawings
     from motes.postprocess.body_run import BodyRun
@@ -72,7 +71,7 @@ def _contents(run: Run, place: RunDirectory, catalogue: Catalogue) -> _Contents:
     from motes.postprocess.tokamak import tokamak_drawings
     from motes.postprocess.tokamak_run import TokamakRun
 
-    deck = load_deck(read_source(place.deck))
+    deck = load_file(place.deck)
     has_steps = len(run.history.get("time", ())) > 1
     if isinstance(deck, Deck):
         errors = plasma_history.conservation_errors(run.history, len(deck.grid.cells)) if has_steps else {}

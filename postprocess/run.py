@@ -64,10 +64,9 @@ class Run:
 
     @cached_property
     def _deck(self) -> "AnyDeck":
-        from motes.deck.load import load_deck
-        from motes.deck.source import read_source
+        from motes.deck.load import load_file
 
-        return load_deck(read_source(self._directory.deck))
+        return load_file(self._directory.deck)
 
     @property
     def steps(self) -> list[int]:

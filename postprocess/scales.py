@@ -78,3 +78,8 @@ def time_labels(times: Sequence[float], scale: Scale | None = None) -> list[str]
 def per_absent_length(unit: str, dimension: int) -> str:
     """A total over the box is per metre of each axis that the grid lacks."""
     return unit + {1: "/m²", 2: "/m", 3: ""}[dimension]
+
+
+def per_absent_words(dimension: int) -> str:
+    """The same, to follow a noun."""
+    return per_absent_length("", dimension).replace("/", " per ")

@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
@@ -14,13 +13,20 @@ from matplotlib.patches import Rectangle
 from numpy.typing import NDArray
 
 from motes.postprocess.catalogue import Catalogue, spread
-from motes.postprocess.drawing import COLOURS, Picture, colour_bar, curve, panels, remark, set_heading
+from motes.postprocess.drawing import (
+    COLOURS,
+    SIGNED_ON_GREY,
+    Picture,
+    colour_bar,
+    curve,
+    panels,
+    remark,
+    set_heading,
+)
 from motes.postprocess.poloidal import PoloidalField
 from motes.postprocess.sampling import Array, Elements, Sampler, Surfaces
 from motes.postprocess.scales import Scale, bulk_peak, power_scale, time_labels
 from motes.storage.records import TokamakSnapshot
-
-SIGNED = colormaps["RdBu_r"].with_extremes(bad="0.85")
 
 _PIXELS = 900
 _HEIGHT = 4.6  # of a panel, in inches
@@ -118,7 +124,7 @@ def _paint(figure: Figure, views: dict[Axes, View], values: Array, symbol: str) 
         pixels = scale(view.sample(values))
         norm = Normalize(-(top or 1), top or 1)
         image = axes.imshow(
-            pixels, SIGNED, norm, extent=view.extent, origin="lower", interpolation="antialiased"
+            pixels, SIGNED_ON_GREY, norm, extent=view.extent, origin="lower", interpolation="antialiased"
         )
         view.frame(axes)
         if not top:

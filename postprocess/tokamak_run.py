@@ -7,6 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
+from motes.postprocess.drawing import set_time_axis
 from motes.postprocess.growth import ModeFit, fit_mode, fit_text, in_window, summary_fit
 
 TIME_LABEL = "$t$ ($R_0/v_t$)"
@@ -50,8 +51,5 @@ class TokamakRun:
 
     def time_axis(self, *all_axes: Axes) -> NDArray[Any]:
         time = self.history["time"]
-        for axes in all_axes:
-            axes.set_xlabel(TIME_LABEL)
-            if time[-1] > time[0]:
-                axes.set_xlim(time[0], time[-1])
+        set_time_axis(all_axes, time, TIME_LABEL)
         return time

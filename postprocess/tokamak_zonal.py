@@ -5,10 +5,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from motes.postprocess.catalogue import spread
-from motes.postprocess.drawing import COLOURS, Picture, colour_bar, curve, panels, remark, set_heading
+from motes.postprocess.drawing import (
+    COLOURS,
+    SIGNED_ON_GREY,
+    Picture,
+    colour_bar,
+    curve,
+    panels,
+    remark,
+    set_heading,
+)
 from motes.postprocess.sampling import Surfaces
 from motes.postprocess.scales import bulk_peak, power_scale
-from motes.postprocess.tokamak_maps import SIGNED, Maps, labels_of
+from motes.postprocess.tokamak_maps import Maps, labels_of
 from motes.postprocess.tokamak_run import TIME_LABEL, TokamakRun
 
 _FLOW = r"$d\langle\Phi\rangle/dr$"
@@ -53,7 +62,7 @@ def _draw_profiles(figure: Figure, row: list[Axes], maps: Maps) -> None:
         scale = power_scale(_UNIT, flows)
         top = float(scale(bulk_peak(flows))) or 1.0
         image = axes.pcolormesh(
-            times, radii, scale(flows).T, shading="nearest", cmap=SIGNED, vmin=-top, vmax=top
+            times, radii, scale(flows).T, shading="nearest", cmap=SIGNED_ON_GREY, vmin=-top, vmax=top
         )
         set_heading(axes, "Against radius and time")
         axes.set(xlabel=TIME_LABEL, ylabel="$r/a$", xlim=(times[0], times[-1]))

@@ -8,7 +8,7 @@ from motes.deck.errors import InputError
 from motes.deck.gravity import GravityDeck
 from motes.deck.gyrokinetic import GyrokineticDeck
 from motes.deck.load import AnyDeck
-from motes.postprocess.field import field_unit
+from motes.postprocess.field import component_unit
 from motes.postprocess.scales import per_absent_length
 
 _WALL = "(_[xyz]_(lower|upper))?"
@@ -50,7 +50,7 @@ def _of_plasma(dimension: int) -> dict[str, str]:
         r"weight": per_absent_length("1", dimension),
         rf".*_(energy|work){_WALL}": per_absent_length("J", dimension),
         rf".*_charge{_WALL}": per_absent_length("C", dimension),
-        **{name: field_unit(record) for name, (record, _) in COMPONENTS.items()},
+        **{name: component_unit(name) for name in COMPONENTS},
     }
 
 

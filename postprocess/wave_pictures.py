@@ -6,9 +6,8 @@ from scipy.constants import c
 
 from motes.postprocess import drawing
 from motes.postprocess.diagnostics import FieldSlice, Reals, StoredDiagnostic
-from motes.postprocess.drawing import COLOURS, Picture, curve, panels, remark, shortened
-from motes.postprocess.field import field_symbol, field_unit, split_field_name
-from motes.postprocess.field_maps import SIGNED
+from motes.postprocess.drawing import COLOURS, SIGNED_ON_GREY, Picture, curve, panels, remark, shortened
+from motes.postprocess.field import component_unit, field_symbol
 from motes.postprocess.frequencies import FEWEST_TIMES, frequency_power, frequency_wavenumber_power
 from motes.postprocess.reduction import coarsened
 from motes.postprocess.scales import peak, power_scale, prefixed_scale
@@ -31,7 +30,7 @@ def probe_picture(probe: StoredDiagnostic) -> Picture:
     figure, grid = panels(title, len(fields), 2, (5.0, 2.4))
     time, columns = prefixed_scale("s", probe.times), probe.columns()
     for (trace, spectrum), name in zip(grid, fields, strict=True):
-        values, unit = columns[name], field_unit(split_field_name(name)[0])
+        values, unit = columns[name], component_unit(name)
         times, scale = probe.times + fields[name]["time_offset"], prefixed_scale(unit, values)
         curve(trace, time(times), scale(values), color=COLOURS[0], linewidth=1.1)
         trace.margins(x=0)
@@ -69,7 +68,7 @@ def line_picture(name: str, line: FieldSlice) -> Picture:
     scale = prefixed_scale(line.unit, values)
     top = float(scale(peak(values))) or 1.0
     image = axes.pcolorfast(
-        length(places), time(times), scale(values), cmap=SIGNED.with_extremes(bad="0.85"), vmin=-top, vmax=top
+        length(places), time(times), scale(values), cmap=SIGNED_ON_GREY, vmin=-top, vmax=top
     )
     position = f"${line.axes[0]}$" + " in the window" * bool(line.shifts.any())
     axes.set(xlabel=length.label(position), ylabel=time.label("$t$"))

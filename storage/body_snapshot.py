@@ -16,16 +16,18 @@ if TYPE_CHECKING:
     import h5py
 
 UNITS_ATTRIBUTE = "unitSystem"  # of the file: the deck's `units`. Hénon units have no size in SI.
+# Where each column of a group lies in its species.
+RECORDS = {
+    **{axis: f"position/{axis}" for axis in "xyz"},
+    **{f"v{axis}": f"velocity/{axis}" for axis in "xyz"},
+    "mass": "mass",
+    "id": "id",
+}
 
 
 def parts(ranks: Communicator, snapshot: BodySnapshot) -> Iterator[tuple[str, Part]]:
     for name, group in snapshot.species.items():
-        records = {
-            **{f"position/{axis}": part for axis, part in group.position.items()},
-            **{f"velocity/{axis}": part for axis, part in group.velocity.items()},
-            "mass": group.mass,
-            "id": group.id,
-        }
+        records = {RECORDS[column]: part for column, part in group.columns().items()}
         lower, upper = zip(*map(patch_bounds, group.position.values()), strict=True)
         yield from species_parts(ranks, name, records, lower, upper)
 

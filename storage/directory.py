@@ -91,7 +91,7 @@ class RunDirectory:
         return {key: series for key, series in found.items() if series.description()}
 
     def holds_run(self) -> bool:
-        """Whether a new run here would replace or be mixed with anything."""
+        """Whether there is anything of a run to read."""
         files = (self.deck, self.log, self.history, self.summary)
         return any(map(os.path.lexists, files)) or bool(self.snapshot_files() or self.checkpoint_files())
 

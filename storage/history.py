@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
 import io
 import itertools
@@ -20,7 +21,6 @@ from motes.storage.atomic import naming, replacing
 
 _START = b"step,"
 _INTEGERS = frozenset(["step", "id", "binaries", "largest_group"])
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
 class HistoryWriter:
@@ -157,7 +157,7 @@ def _line(fields: Sequence[str]) -> bytes:
 
 def _read_columns(path: Path, file: BinaryIO) -> list[str]:
     """The names in the header, or none if the header is not yet whole."""
-    line = file.readline().removeprefix(_BYTE_ORDER_MARK)
+    line = file.readline().removeprefix(codecs.BOM_UTF8)
     if not line.endswith(b"\n") and _START.startswith(line[: len(_START)]):
         return []
     try:

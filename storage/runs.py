@@ -77,7 +77,7 @@ def box_runs(known: KnownBoxes, name: str, layout: Layout, part: BoxPart) -> Ite
     boxes = known.of(part.start, values.shape)
     box_lower, box_upper = boxes[:, 0], boxes[:, 0] + boxes[:, 1]
     if boxes[:, 1].prod(axis=1).sum() != math.prod(layout.shape):
-        raise ValueError(f"{name}: the ranks' boxes do not tile an array of shape {layout.shape}")
+        raise _not_tiled(name, layout)
     own_lower, own_upper = box_lower[ranks.rank], box_upper[ranks.rank]
 
     block_lower, block_upper = layout.blocks()
@@ -135,10 +135,14 @@ def _assemble(
         block[place] = pieces[rank]
         covered[place] = True
     if not covered.all():
-        raise ValueError(f"{name}: the ranks' boxes do not tile an array of shape {layout.shape}")
+        raise _not_tiled(name, layout)
     return block
 
 
 def _check_type(name: str, layout: Layout, values: NDArray[Any]) -> None:
     if values.size and not np.can_cast(values.dtype, layout.dtype):
         raise TypeError(f"{name}: values of type {values.dtype} may not fit the announced {layout.dtype}")
+
+
+def _not_tiled(name: str, layout: Layout) -> ValueError:
+    return ValueError(f"{name}: the ranks' boxes do not tile an array of shape {layout.shape}")

@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from motes import __version__
 from motes.comm.communicator import Communicator
 from motes.storage import body_snapshot, plasma_snapshot, tokamak_snapshot
 from motes.storage.directory import RunDirectory
@@ -44,8 +45,6 @@ def write_snapshot(
 
 
 def _describe_file(file: h5py.File) -> None:
-    from importlib.metadata import version
-
     set_attributes(
         file,
         openPMD="1.1.0",
@@ -53,6 +52,6 @@ def _describe_file(file: h5py.File) -> None:
         iterationEncoding="fileBased",
         iterationFormat="step_%T.h5",
         software="motes",
-        softwareVersion=version("motes"),
+        softwareVersion=__version__,
         date=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M:%S %z"),
     )

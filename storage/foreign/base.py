@@ -63,7 +63,7 @@ class BodyFile(ABC):
         except OSError as error:
             raise unreadable(self.path, error) from None
         if start == 0:
-            raise InputError(f"{self.path}: the file holds no bodies")
+            raise no_bodies(self.path)
 
     def _check(self, numbers: Numbers, values: Values) -> None:
         faulty = ~(np.abs(values) < _LARGEST)
@@ -75,6 +75,10 @@ class BodyFile(ABC):
             if not abs(value) < _LARGEST:
                 fault = f"{COLUMNS[column]} is {'NaN' if np.isnan(value) else 'infinite or too large'}"
             raise InputError(f"{self.place(int(numbers[row]))}: {fault}")
+
+
+def no_bodies(path: Path) -> InputError:
+    return InputError(f"{path}: the file holds no bodies")
 
 
 def unreadable(path: Path, error: OSError) -> InputError:

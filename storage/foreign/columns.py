@@ -29,7 +29,7 @@ _LABEL = re.compile(rf"[\[(]?({_UNITS})[\])]?|[-=]+")
 
 def delimiter_of(line: str) -> str | None:
     """None for white space."""
-    line = re.sub(r'"[^"]*"', "0", _UNIT.sub("", without_comment(line)))
+    line = without_quoted(_UNIT.sub("", without_comment(line)))
     for mark in ";|":
         if line.count(mark) > 2:  # One or two may be part of a name.
             return mark
@@ -44,6 +44,16 @@ def is_comment_line(line: str) -> bool:
 
 def without_comment(line: str) -> str:
     return _COMMENT.split(line, maxsplit=1)[0]
+
+
+def without_quoted(line: str) -> str:
+    """A quoted field may hold any delimiter."""
+    return re.sub(r'"[^"]*"', "0", line)
+
+
+def uncommented(line: str) -> str:
+    """The names in a header that may be a comment, as in `# columns: m x y z`."""
+    return re.sub(r"^[\s#%!/]+([A-Za-z ]+:)?", "", line) if is_comment_line(line) else line
 
 
 def split(line: str, delimiter: str | None) -> list[str]:
@@ -71,8 +81,7 @@ class Header:
     @classmethod
     def read(cls, line: int, text: str) -> Header:
         is_comment = is_comment_line(text)
-        # As in `# columns: m x y z`.
-        names = re.sub(r"^[\s#%!/]+([A-Za-z ]+:)?", "", text) if is_comment else text
+        names = uncommented(text)
         if is_comment and names.count(",") < len(COLUMNS) - 1:  # too few to part the columns
             names = names.replace(",", " ")
         delimiter = delimiter_of(names)

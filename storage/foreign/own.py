@@ -9,10 +9,21 @@ import h5py
 import numpy as np
 
 from motes.deck.errors import InputError
-from motes.storage.foreign.base import SLAB, BodyFile, Numbers, Sizes, Values, chosen_parts, locate
+from motes.storage.body_snapshot import RECORDS
+from motes.storage.foreign.base import (
+    COLUMNS,
+    SLAB,
+    BodyFile,
+    Numbers,
+    Sizes,
+    Values,
+    chosen_parts,
+    locate,
+    no_bodies,
+)
 from motes.storage.foreign.datasets import dataset, is_henon, numbers_of
 
-_RECORDS = ("mass", *(f"{record}/{axis}" for record in ("position", "velocity") for axis in "xyz"))
+_RECORDS = [RECORDS[column] for column in ("mass", *COLUMNS[1:])]
 
 
 class OwnSnapshot(BodyFile):
@@ -24,7 +35,7 @@ class OwnSnapshot(BodyFile):
             steps = list(file.get("data", ()))
             groups = file.get(f"data/{steps[0]}/particles") if len(steps) == 1 else None
             if not groups:
-                raise InputError(f"{path}: the file holds no bodies")
+                raise no_bodies(path)
             if species is None and group in groups:
                 species = [group]
             names = chosen_parts(path, list(groups), species)

@@ -9,7 +9,7 @@ import numpy as np
 
 from motes.deck.errors import Problem, closest, either, quote
 from motes.deck.expression import Array
-from motes.storage.foreign.columns import is_comment_line, split, without_comment
+from motes.storage.foreign.columns import is_comment_line, split, uncommented, without_comment, without_quoted
 from motes.storage.foreign.table import BLANK, LONG_LINE, LONGEST_LINE, number_in, trimmed
 from motes.storage.foreign.text import read_text
 
@@ -59,7 +59,7 @@ def read_profiles(path: Path) -> Array:
 
 def _delimiter(row: str) -> str | None:
     """None for white space."""
-    bare = re.sub(r'"[^"]*"', "0", without_comment(row)).strip()
+    bare = without_quoted(without_comment(row)).strip()
     for mark in ";|\t":
         if bare.count(mark) >= _NEEDED - 1 and not (mark == "\t" and " " in bare):
             return mark
@@ -94,8 +94,7 @@ def _columns(above: list[Line], delimiter: str | None, width: int) -> tuple[Line
 
 
 def _names(line: str, delimiter: str | None) -> list[str]:
-    text = re.sub(r"^[\s#%!/]+([A-Za-z ]+:)?", "", line) if is_comment_line(line) else line
-    text = _UNIT.sub(lambda unit: re.sub(r"[\s,;]", "", unit[1]), text)
+    text = _UNIT.sub(lambda unit: re.sub(r"[\s,;]", "", unit[1]), uncommented(line))
     return _fields(text, delimiter if delimiter and delimiter in text else None)
 
 

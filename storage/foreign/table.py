@@ -12,7 +12,7 @@ import numpy as np
 
 from motes.deck.errors import InputError, Problem, quote
 from motes.deck.source import marked_encoding
-from motes.storage.foreign.base import COLUMNS, SLAB, BodyFile, Values
+from motes.storage.foreign.base import COLUMNS, SLAB, BodyFile, Values, no_bodies
 from motes.storage.foreign.columns import (
     ORDER,
     Header,
@@ -98,7 +98,7 @@ class TextTable(BodyFile):
         if title:
             remedy = f"a header names {ORDER}, and a comment begins with #"
             raise self._error(title[0], f"{quote(title[1])} is no row of {len(COLUMNS)} numbers; {remedy}")
-        raise InputError(f"{self.path}: the file holds no bodies")
+        raise no_bodies(self.path)
 
     def _find_columns(self, fields: list[str], comments: list[Header]) -> None:
         header = self._header or describing(comments, len(fields))
