@@ -10,6 +10,7 @@ import pytest
 import typer
 import yaml
 
+import motes.comm
 from motes.commands import app
 from motes.deck.json_schema import json_schema
 from motes.deck.load import SCHEMAS, load_deck
@@ -91,6 +92,21 @@ def test_commands_and_files_named_in_sentences_exist(page):
             and (ROOT / span.partition("/")[0]).is_dir()
         ):
             assert (ROOT / span).exists(), span
+
+
+PUBLIC = {f"{package.__name__}.{name}" for package in (motes, motes.comm) for name in dir(package)}
+
+
+def python_names(page):
+    code = "\n".join([*page.spans, *(block.text for block in page.blocks("python"))])
+    code = re.sub(r"from (motes[\w.]*) import ", r"\1.", code)
+    return set(re.findall(r"(?<![\w./-])motes(?:\.\w+)+", code))
+
+
+def test_the_manual_names_all_that_is_public_and_nothing_private():
+    assert python_names(PAGES[ROOT / "docs/running.md"]) == PUBLIC
+    for_users = [page for page in PAGES.values() if page.path.name != "architecture.md"]
+    assert set().union(*map(python_names, for_users)) == PUBLIC
 
 
 def test_python_started_in_a_checkout_finds_the_layers_without_an_editable_install():
