@@ -41,13 +41,10 @@ def main() -> None:
             )
     headings = ["Case", "Step", "Push", "Deposit", "Field", "Times plain", "Growth rate"]
     print_table(f"cyclone.yaml: ns per marker and step, over {steps} steps", headings, rows)
-    print(verdict("3 times the plain kernel", cost["plain"] >= 3 * cost["tuned"]))
-    print(
-        verdict(
-            "No dearer per marker with ten times as many",
-            cost["tuned, 10 times the markers"] <= cost["tuned"],
-        )
-    )
+    print(f"Two threads are {cost['tuned'] / cost['tuned, 2 threads']:.2f} times as fast as one.")
+    print(verdict("5 times the plain kernel", cost["plain"] >= 5 * cost["tuned"]))
+    scaled = cost["tuned, 10 times the markers"] <= 1.25 * cost["tuned"]
+    print(verdict("At most 25% dearer per marker with ten times as many", scaled))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from motes.backend import memory
 from motes.deck.expression import Array
 from motes.mesh.tokamak.flux import Point, point
 from motes.mesh.tokamak.triangles import Indices, Triangles
@@ -78,7 +79,7 @@ def _weights(maps: Array, R: Array, Z: Array) -> tuple[Array, Array]:
 
 def _maps(triangles: Triangles) -> Array:
     (a_r, b_r, c_r), (a_z, b_z, c_z) = triangles.vertices[triangles.corners].T
-    maps = np.zeros((len(a_r) + 1, 8))
+    maps = memory.zeros(8 * (len(a_r) + 1), np.float64).reshape(-1, 8)  # each on a cache line of its own
     for at, slopes in ((0, (c_z - a_z, a_r - c_r)), (4, (a_z - b_z, b_r - a_r))):
         by_r, by_z = np.array(slopes) / (2 * triangles.areas)
         maps[:-1, at : at + 3] = np.column_stack([-by_r * a_r - by_z * a_z, by_r, by_z])

@@ -1,4 +1,4 @@
-"""From the nodes to the field-aligned basis and back, on a device.
+"""From the triangles' nodes to the field-aligned basis and back, on a device.
 
 The nodes of an interval are cut into patches. A patch has a row for each harmonic, which holds a complex
 number for each of the interval's splines. Patches are summed in a fixed order, so threads change no bit.
@@ -7,26 +7,40 @@ number for each of the interval's splines. Patches are summed in a fixed order, 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
+from operator import add, mul
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from motes.backend.device import Device
 from motes.backend.lanes import Lanes, deinterleave, interleave, totals
-from motes.backend.marks import Flat, Number, driver, formula, helper, kernel
+from motes.backend.marks import Driver, Flat, Kernel, Number, driver, formula, helper, kernel
 from motes.backend.memory import DeviceArray
 from motes.backend.tables import four
 from motes.backend.trace import Trace
+from motes.backend.vocabulary import at_most
+from motes.comm.runs import members_of, starts_of
 from motes.mesh.tokamak.field_aligned import Harmonics, Shells
-from motes.mesh.tokamak.places import NOBODY, collector, spreader
+from motes.mesh.tokamak.places import NOBODY, Lists, collected, collector, spread, spreader
 from motes.mesh.tokamak.radial import SPAN
 from motes.mesh.tokamak.space import Array
 
 _ROW = 2 * SPAN
-_WIDEST = 8  # lanes, to which patches are padded
-_CPU_PATCH, _GPU_PATCH = 256, 64  # nodes: what fits the fastest cache, and what keeps a card busy
+_BLOCK = 16  # nodes, to which patches are padded: two of the widest vectors
+_CPU_PATCH, _GPU_PATCH = 1024, 64  # nodes: enough to outweigh the sums over lanes, and what keeps a card busy
+_ROWS_PER_VARIANT = 64
+_AHEAD = 64  # nodes
 _NODES_PER_THREAD = 16384
+
+Step = Callable[[], None]
+
+
+class Charge(NamedTuple):
+    """Each thread has a copy, by [mode][triangle][local node][re, im]."""
+
+    values: Flat
+    spans: Flat  # by copy: the lowest and the highest triangle that may have charge, apart from the outside
 
 
 class _Tables(NamedTuple):
@@ -88,13 +102,30 @@ def _expand_place(place: int, nodal: Flat, rows: Flat, tables: _Tables, patches:
     nodal[at], nodal[at + 1] = _times(z, iz, tables.start[at], -tables.start[at + 1])
 
 
-def _patches(trace: Trace, tables: _Tables) -> Iterator[tuple[Lanes, ...]]:
-    """This thread's: the first place, the first node, the number of nodes, and the range of rows."""
-    for patch in trace.items():
-        place = tables.first_place[patch]
-        node = place - place.quotient(tables.nodes) * tables.nodes
-        count = tables.first_place[patch + 1] - place
-        yield place, node, count, tables.first_row[patch], tables.first_row[patch + 1]
+def _patches(trace: Trace, tables: _Tables, cuts: Flat) -> Iterator[tuple[Lanes, ...]]:
+    """This thread's, with its first place, first node, number of nodes, first row and number of rows."""
+    for item in trace.items():
+        for patch in trace.range(cuts[item], cuts[item + 1]):
+            place, row = tables.first_place[patch], tables.first_row[patch]
+            node = place - place.quotient(tables.nodes) * tables.nodes
+            yield (
+                patch,
+                place,
+                node,
+                tables.first_place[patch + 1] - place,
+                row,
+                tables.first_row[patch + 1] - row,
+            )
+
+
+def _copies_near(trace: Trace, charge: Charge, copies: Lanes, span: Flat) -> tuple[Lanes, Lanes]:
+    """The first and the last that may have charge in a span of triangles. The others need not be read."""
+    first, last = (trace.local(1, np.int64) for _ in range(2))
+    first[0], last[0] = copies - 1, trace.constant(0, np.int64)
+    for copy in trace.range(0, copies):
+        with trace.when((charge.spans[2 * copy] <= span[1]) & (charge.spans[2 * copy + 1] >= span[0])):
+            first[0], last[0] = at_most(first[0], copy), copy
+    return first[0], last[0]
 
 
 def _complex(array: Flat, place: Lanes, width: int) -> tuple[Lanes, Lanes]:
@@ -102,51 +133,90 @@ def _complex(array: Flat, place: Lanes, width: int) -> tuple[Lanes, Lanes]:
     return real, imaginary
 
 
+def _columns(tables: _Tables, node: Lanes, width: int) -> tuple[list[Lanes], Lanes, Lanes]:
+    *splines, cos, sin = (each.load(node, width) for each in (*tables.splines, tables.cos, tables.sin))
+    return splines, cos, sin
+
+
+def _fetch_ahead(tables: _Tables, place: Lanes, node: Lanes) -> None:
+    for line in range(_AHEAD, _AHEAD + _BLOCK, 8):
+        for each in (*tables.splines, tables.cos, tables.sin):
+            each.prefetch(node + line)
+        tables.start.prefetch(2 * (place + line))
+        tables.start.prefetch(2 * (place + line) + 8)
+
+
 @driver
-def _project(trace: Trace, _: None, nodal: Flat, rows: Flat, tables: _Tables) -> None:
+def _project(
+    trace: Trace,
+    most_rows: int,
+    charge: Charge,
+    spans: Flat,
+    lists: Lists,
+    rows: Flat,
+    tables: _Tables,
+    cuts: Flat,
+) -> None:
+    """Two vectors of nodes go through the rows together, which halves the stores to the sums."""
     width, zero = trace.width, trace.constant([0.0] * trace.width, np.float64)
-    z, iz, sums = (trace.local(size, np.float64) for size in (_CPU_PATCH, _CPU_PATCH, _ROW * width))
-    for place, node, count, first_row, end_row in _patches(trace, tables):
-        for at in trace.range(0, count, width):
-            z[at], iz[at] = _times(
-                *_complex(nodal, place + at, width), *_complex(tables.start, place + at, width)
-            )
-        for row in trace.range(first_row, end_row):
-            for part in range(_ROW):
-                sums[part * width] = zero
-            for at in trace.range(0, count, width):
-                wave = z.load(at, width), iz.load(at, width)
-                *splines, cos, sin = (
-                    each.load(node + at, width) for each in (*tables.splines, tables.cos, tables.sin)
-                )
-                for part in range(_ROW):
-                    sums.add(part * width, splines[part // 2] * wave[part % 2])
-                z[at], iz[at] = _times(*wave, cos, sin)
-            for part, total in enumerate(totals([sums.load(part * width, width) for part in range(_ROW)])):
-                rows[_ROW * row + part * width] = total
+    nodal, sums = trace.local(2 * _BLOCK, np.float64), trace.local(most_rows * _ROW * width, np.float64)
+    waves = [trace.local(2 * width, np.float64) for _ in range(2)]
+    for patch, place, node, count, first_row, height in _patches(trace, tables, cuts):
+        first, last = _copies_near(trace, charge, lists.copies, spans + 2 * patch)
+        shares, near = charge.values + first * lists.copy_size, lists._replace(copies=last + 1 - first)
+        for at in trace.range(0, height * (_ROW * width), width):
+            sums[at] = zero
+        for block in trace.range(0, count, _BLOCK):
+            _fetch_ahead(tables, place + block, node + block)
+            for at in trace.range(0, _BLOCK):
+                nodal[2 * at] = collected(trace, near, shares, place + block + at)
+            for at in trace.range(0, _BLOCK, 2 * width):
+                columns = []
+                for wave, own in zip(waves, (at, at + width), strict=True):
+                    start = _complex(tables.start, place + block + own, width)
+                    wave[0], wave[width] = _times(*_complex(nodal, own, width), *start)
+                    columns.append(_columns(tables, node + block + own, width))
+                for row in trace.range(0, height):
+                    own_sums = sums + row * (_ROW * width)
+                    parts = [own_sums.load(part * width, width) for part in range(_ROW)]
+                    for wave, (splines, cos, sin) in zip(waves, columns, strict=True):
+                        z = wave.load(0, width), wave.load(width, width)
+                        parts = [old + splines[part // 2] * z[part % 2] for part, old in enumerate(parts)]
+                        wave[0], wave[width] = _times(*z, cos, sin)
+                    for part, new in enumerate(parts):
+                        own_sums[part * width] = new
+        for row in trace.range(0, height):
+            parts = [sums.load((row * _ROW + part) * width, width) for part in range(_ROW)]
+            for part, total in enumerate(totals(parts)):
+                rows[_ROW * (first_row + row) + part * width] = total
 
 
 @driver
-def _expand(trace: Trace, _: None, nodal: Flat, rows: Flat, tables: _Tables) -> None:
-    width = trace.width
-    z, iz = (trace.local(_CPU_PATCH, np.float64) for _ in range(2))
-    for place, node, count, first_row, end_row in _patches(trace, tables):
-        for at in trace.range(0, count, width):
-            z[at] = iz[at] = trace.constant([0.0] * width, np.float64)
-        for done in trace.range(1, end_row - first_row + 1):
-            row = [rows[_ROW * (end_row - done) + part].spread(width) for part in range(_ROW)]
-            for at in trace.range(0, count, width):
-                *splines, cos, sin = (
-                    each.load(node + at, width) for each in (*tables.splines, tables.cos, tables.sin)
-                )
-                wave = list(_times(z.load(at, width), iz.load(at, width), cos, -sin))
-                for part in range(_ROW):
-                    wave[part % 2] += splines[part // 2] * row[part]
-                z[at], iz[at] = wave
-        for at in trace.range(0, count, width):
-            cos, sin = _complex(tables.start, place + at, width)
-            halves = interleave(_times(z.load(at, width), iz.load(at, width), cos, -sin))
-            nodal[2 * (place + at)], nodal[2 * (place + at) + width] = halves
+def _expand(
+    trace: Trace, _: int, potential: Flat, lists: Lists, rows: Flat, tables: _Tables, cuts: Flat
+) -> None:
+    """Horner's rule, on two vectors of nodes at once so that neither waits for its last product."""
+    width, zero = trace.width, trace.constant([0.0] * trace.width, np.float64)
+    nodal, waves = trace.local(2 * _BLOCK, np.float64), [trace.local(2 * width, np.float64) for _ in range(2)]
+    for _patch, place, node, count, first_row, height in _patches(trace, tables, cuts):
+        for block in trace.range(0, count, _BLOCK):
+            _fetch_ahead(tables, place + block, node + block)
+            for at in trace.range(0, _BLOCK, 2 * width):
+                columns = [_columns(tables, node + block + own, width) for own in (at, at + width)]
+                for wave in waves:
+                    wave[0] = wave[width] = zero
+                for done in trace.range(1, height + 1):
+                    row = [rows[_ROW * (first_row + height - done) + part] for part in range(_ROW)]
+                    for wave, (splines, cos, sin) in zip(waves, columns, strict=True):
+                        z, iz = (reduce(add, map(mul, splines, row[part::2])) for part in range(2))
+                        old, old_i = wave.load(0, width), wave.load(width, width)
+                        wave[0], wave[width] = z + old * cos + old_i * sin, iz + old_i * cos - old * sin
+                for wave, own in zip(waves, (at, at + width), strict=True):
+                    cos, sin = _complex(tables.start, place + block + own, width)
+                    halves = interleave(_times(wave.load(0, width), wave.load(width, width), cos, -sin))
+                    nodal[2 * own], nodal[2 * own + width] = halves
+            for at in trace.range(0, _BLOCK):
+                spread(trace, lists, potential, place + block + at, nodal.load(2 * at, 2))
 
 
 def _aligned(device: Device, values: Array) -> DeviceArray:
@@ -157,23 +227,12 @@ def _aligned(device: Device, values: Array) -> DeviceArray:
 
 
 class Filter:
-    """`nodal` holds [mode][node][re, im], with the nodes of `Shells` at `positions` and zeros between them.
+    """Its places are [mode][node], with the nodes of `Shells` at `positions` and idle ones between them."""
 
-    `project` sets the load to S^H nodal, and `expand` sets nodal to S solution. Both go by unknown.
-    """
-
-    def __init__(
-        self,
-        device: Device,
-        shells: Shells,
-        bases: Sequence[Harmonics],
-        load: DeviceArray,
-        solution: DeviceArray,
-        *,
-        tuned: bool,
-    ) -> None:
+    def __init__(self, device: Device, shells: Shells, bases: Sequence[Harmonics], unknowns: int) -> None:
+        """`unknowns` is the room for each mode in the load and the solution."""
         counts = np.array([nodes.stop - nodes.start for nodes in shells.intervals])
-        padded = -(-counts // _WIDEST) * _WIDEST
+        padded = -(-counts // _BLOCK) * _BLOCK
         self.positions = np.arange(counts.sum()) + np.repeat(np.cumsum([0, *(padded - counts)[:-1]]), counts)
         nodes, most = int(padded.sum()), _GPU_PATCH if device.is_gpu else _CPU_PATCH
         columns = np.zeros((SPAN + 1, nodes))
@@ -184,13 +243,13 @@ class Filter:
             for interval, count in enumerate(padded):
                 first, table = basis.within(interval)
                 lowest.append(first)
-                own = np.where(table == NOBODY, NOBODY, table + mode * (load.size // (2 * len(bases))))
+                own = np.where(table == NOBODY, NOBODY, table + mode * unknowns)
                 for done in range(0, count, most):
                     sizes.append(min(most, count - done))
                     heights.append(len(table))
                     owners.append(own.ravel())
         start = np.exp(1j * np.repeat(np.reshape(lowest, (len(bases), -1)), padded, axis=1) * angle)
-        tables = _Tables(
+        self._tables = _Tables(
             tuple(_aligned(device, each) for each in splines),
             _aligned(device, np.cos(angle)),
             _aligned(device, np.sin(angle)),
@@ -199,19 +258,59 @@ class Filter:
             device.upload(np.cumsum([0, *heights])),
             nodes,
         )
-        self.nodal = device.zeros(2 * start.size, np.float64)
-        sums, coefficients = (device.zeros(_ROW * sum(heights), np.float64) for _ in range(2))
+        self._device, self._sizes, self._heights, self._unknowns = (
+            device,
+            sizes,
+            heights,
+            np.concatenate(owners),
+        )
+        self.nodes = nodes
 
-        def bind(in_lanes: Any, plain: Any, rows: DeviceArray, indices: list[int]) -> Callable[[], None]:
-            if tuned and not device.is_gpu:
-                launch = device.host.bind_driver(in_lanes, None, self.nodal, rows, tables, waves=[len(sizes)])
-                return partial(launch, start.size // _NODES_PER_THREAD)
-            patches = device.upload(np.repeat(np.arange(len(sizes), dtype=np.int32), indices))
-            return partial(device.bind(plain, self.nodal, rows, tables, patches), patches.size)
+    def steps(
+        self, owners: Array, charge: Charge, load: Flat, solution: Flat, potential: Flat, *, in_lanes: bool
+    ) -> tuple[list[Step], list[Step]]:
+        """Those that move S^H charge into the load, and those that set the potential to S solution.
 
-        owner = np.concatenate(owners)
-        self.project = [bind(_project, _project_row, sums, heights), collector(device, owner, sums, load)]
-        self.expand = [
-            spreader(device, owner, solution, coefficients),
-            bind(_expand, _expand_place, coefficients, sizes),
-        ]
+        `owners` has the filter's place for each [mode, triangle, local node].
+        """
+        device, places = self._device, sum(self._sizes)
+        lists = Lists.of(device, owners, places, len(charge.spans))
+        sums, coefficients = (device.zeros(_ROW * sum(self._heights), np.float64) for _ in range(2))
+        if in_lanes:
+            clear_unowned = collector(device, lists, charge.values, load, first=places)
+            project = [self._bind_driver(_project, charge, self._spans(owners), lists, sums), clear_unowned]
+            expand = [self._bind_driver(_expand, potential, lists, coefficients)]
+        else:
+            nodal = device.zeros(2 * places, np.float64)
+            project = [
+                collector(device, lists, charge.values, nodal),
+                self._bind(_project_row, nodal, sums, self._heights),
+            ]
+            expand = [
+                self._bind(_expand_place, nodal, coefficients, self._sizes),
+                spreader(device, owners, nodal, potential),
+            ]
+        project.append(collector(device, Lists.of(device, self._unknowns, load.size // 2), sums, load))
+        return project, [spreader(device, self._unknowns, solution, coefficients), *expand]
+
+    def _spans(self, owners: Array) -> Array:
+        """The lowest and the highest triangle of each patch."""
+        owned = owners != NOBODY
+        patch, triangle = members_of(np.array(self._sizes))[0][owners[owned]], np.nonzero(owned)[1]
+        spans = np.tile([owners.shape[1], 0], (len(self._sizes), 1))
+        np.minimum.at(spans[:, 0], patch, triangle)
+        np.maximum.at(spans[:, 1], patch, triangle)
+        return spans
+
+    def _bind_driver(self, code: Driver, *arguments: Any) -> Step:
+        rows = -(-max(self._heights) // _ROWS_PER_VARIANT) * _ROWS_PER_VARIANT
+        cpu, starts = self._device.host, starts_of(np.array(self._sizes))
+        threads = max(1, min(cpu.threads, starts[-1] // _NODES_PER_THREAD))
+        # Each thread takes a range of radii, as it does of the markers.
+        cuts = np.searchsorted(starts, starts[-1] * np.arange(threads + 1) // threads)
+        return partial(cpu.bind_driver(code, rows, *arguments, self._tables, cuts, waves=[threads]), threads)
+
+    def _bind(self, code: Kernel, nodal: Flat, rows: Flat, indices: list[int]) -> Step:
+        """`indices` counts those of each patch."""
+        patches = self._device.upload(np.repeat(np.arange(len(indices), dtype=np.int32), indices))
+        return partial(self._device.bind(code, nodal, rows, self._tables, patches), patches.size)

@@ -11,17 +11,18 @@ from motes.backend.device import Device
 from motes.backend.memory import DeviceArray
 from motes.comm.communicator import Communicator
 from motes.deck.errors import Problem
+from motes.mesh.tokamak.bands import by_bands
 from motes.mesh.tokamak.dissection import System, dissected, mesh_separators
 from motes.mesh.tokamak.equilibrium import Equilibrium
 from motes.mesh.tokamak.field_aligned import Reduction, Shells, shortfalls
 from motes.mesh.tokamak.field_equation import Average, Plasma, Terms
-from motes.mesh.tokamak.filter_kernels import Filter
+from motes.mesh.tokamak.filter_kernels import Charge, Filter
 from motes.mesh.tokamak.lagrange import node_count, pair_count
-from motes.mesh.tokamak.places import NOBODY, collector, spreader
+from motes.mesh.tokamak.places import NOBODY, Lists, collector, spreader
 from motes.mesh.tokamak.profiles import Profiles
 from motes.mesh.tokamak.radial import SPAN
 from motes.mesh.tokamak.space import Array, Matrix, Space
-from motes.mesh.tokamak.substitution import by_bands, by_fronts
+from motes.mesh.tokamak.substitution import by_fronts
 from motes.mesh.tokamak.substitution_gpu import by_levels
 
 Step = Callable[[], None]
@@ -38,6 +39,7 @@ class FieldSolver:
     """Markers add to `charge`, and read `potential`. Each is [mode][triangle][local node][re, im].
 
     A last triangle stands for the outside, and `charge` has `copies` of all this, one for each thread.
+    A deposit may narrow a copy's row of `spans` to the lowest and the highest triangle that it has reached.
     """
 
     def __init__(
@@ -57,7 +59,9 @@ class FieldSolver:
             raise Problem("the mesh has no nodes but those on its boundary; make it finer", "mesh")
         self._ranks, self._device, self._space, self._settings = ranks, device, space, settings
         self._equilibrium, self._share, self._total = equilibrium, device.mirror(), device.mirror()
-        self.copies = device.threads if tuned and not device.is_gpu else 1
+        in_lanes = tuned and not device.is_gpu
+        self.copies = device.threads if in_lanes else 1
+        self.spans = np.tile([0, len(space.cells)], (self.copies, 1))
         self.warnings: list[str] = []
         self._then: DeviceArray | None = None
         # BLAS rounds differently with each number of threads.
@@ -68,7 +72,7 @@ class FieldSolver:
             if settings.filter_width is None:
                 self._set_up_unfiltered(plasma)
             else:
-                self._set_up_filtered(plasma, settings.filter_width, tuned)
+                self._set_up_filtered(plasma, settings.filter_width, in_lanes)
 
     def _restricted(self, plasma: Plasma, nodes: Array) -> tuple[Terms, Average | None]:
         terms = plasma.terms(pade=self._settings.pade).mapped(lambda matrix: matrix[nodes][:, nodes])
@@ -93,24 +97,20 @@ class FieldSolver:
             matrix, np.concatenate(places), np.concatenate([*[labels] * self._fields, average_labels])
         )
 
-    def _connect(
-        self, nodes: Array, positions: Array, sums: DeviceArray, values: DeviceArray
-    ) -> tuple[Step, Step]:
-        """The steps from the triangles to an array over [mode][position], and from another one back."""
+    def _allocate_triangles(self, nodes: Array, positions: Array, per_mode: int) -> Array:
+        """Gives the owner of each [mode, triangle, local node], in an array over [mode][position]."""
         space, modes, device = self._space, len(self._settings.modes), self._device
-        self._nodes, self._positions, self._values = nodes, positions, values
         position = np.full(len(space.nodes), NOBODY)
         position[nodes] = positions
         own = np.full((len(space.cells) + 1, 2 * pair_count(space.order)), NOBODY)
         own[:-1, : node_count(space.order)] = position[space.cells]
-        firsts = np.arange(modes)[:, None, None] * (sums.size // (2 * modes))
-        owners = np.where(own == NOBODY, NOBODY, own + firsts).ravel()
+        firsts = np.arange(modes)[:, None, None] * per_mode
+        owners = np.where(own == NOBODY, NOBODY, own + firsts)
         self.charge = device.zeros(2 * self.copies * owners.size, np.float64)
         self.potential = device.zeros(2 * owners.size, np.float64)
-        collect = collector(device, owners, self.charge, sums, self.copies)
-        return collect, spreader(device, owners, values, self.potential)
+        return owners
 
-    def _set_up_filtered(self, plasma: Plasma, width: int, tuned: bool) -> None:
+    def _set_up_filtered(self, plasma: Plasma, width: int, in_lanes: bool) -> None:
         space, device, modes = self._space, self._device, self._settings.modes
         angle = self._equilibrium.angle(*space.nodes.T)
         if not (plasma.splines and plasma.closed.all() and np.isfinite(angle[~space.boundary]).all()):
@@ -134,10 +134,17 @@ class FieldSolver:
         if device.is_gpu:
             self._substitute = by_levels(device, list(map(dissected, systems)), np.zeros(1, int), self._work)
         else:
-            self._substitute = [by_bands(system, self._work, self._solutions) for system in systems]
-        filtered = Filter(device, shells, bases, self._load, self._solution, tuned=tuned)
-        collect, spread = self._connect(shells.nodes, filtered.positions, filtered.nodal, filtered.nodal)
-        self._gather, self._scatter = [collect, *filtered.project], [*filtered.expand, spread]
+            self._substitute = [by_bands(device.host, systems, self._work, self._solutions)]
+        filtered = Filter(device, shells, bases, self.unknowns)
+        owners = self._allocate_triangles(shells.nodes, filtered.positions, filtered.nodes)
+        self._gather, self._scatter = filtered.steps(
+            owners,
+            Charge(self.charge, self.spans),
+            self._load,
+            self._solution,
+            self.potential,
+            in_lanes=in_lanes,
+        )
 
     def _set_up_unfiltered(self, plasma: Plasma) -> None:
         space, modes = self._space, np.array(self._settings.modes)
@@ -159,8 +166,10 @@ class FieldSolver:
                     self._substitute += [
                         by_fronts(self._device.host, system, shifts, self._work, self._solutions)
                     ]
-        collect, spread = self._connect(free, np.arange(len(free)), self._load, self._solution)
-        self._gather, self._scatter = [collect], [spread]
+        owners = self._allocate_triangles(free, np.arange(len(free)), len(free))
+        lists = Lists.of(self._device, owners, self._load.size // 2, self.copies)
+        self._gather = [collector(self._device, lists, self.charge, self._load)]
+        self._scatter = [spreader(self._device, owners, self._solution, self.potential)]
 
     def solve(self) -> None:
         """Collective. Fills `potential` from the charge of all ranks, and clears `charge`."""
@@ -211,9 +220,10 @@ class FieldSolver:
 
     def nodal(self) -> Array:
         """The potential by [mode, node]."""
-        values = self._device.download(self._values).view(complex).reshape(len(self._settings.modes), -1)
-        nodal = np.zeros((len(values), len(self._space.nodes)), complex)
-        nodal[:, self._nodes] = values[:, self._positions]
+        cells, modes = self._space.cells, len(self._settings.modes)
+        values = self._device.download(self.potential).view(complex).reshape(modes, len(cells) + 1, -1)
+        nodal = np.zeros((modes, len(self._space.nodes)), complex)
+        nodal[:, cells] = values[:, :-1, : cells.shape[1]]
         return nodal
 
 

@@ -11,8 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cholesky_banded
-from scipy.linalg.lapack import zpbtrs
 
 from motes.backend.cpu import Cpu
 from motes.backend.lanes import Lanes
@@ -24,20 +22,6 @@ from motes.mesh.tokamak.space import Array
 
 _LANES = 4  # the factors come from memory, so more would gain nothing
 _ENTRIES_PER_THREAD = 1 << 18
-
-
-def by_bands(system: System, sides: Array, solution: Array) -> Callable[[], None]:
-    """For a complex system that is narrow in the order of its labels."""
-    order = np.argsort(system.labels, kind="stable")
-    lower = sparse.tril(system.matrix[order][:, order], format="coo")
-    bands = np.zeros((np.max(lower.row - lower.col) + 1, len(order)), complex, order="F")
-    bands[lower.row - lower.col, lower.col] = lower.data
-    factor, places = cholesky_banded(bands, overwrite_ab=True, lower=True), system.places[order]
-
-    def solve() -> None:
-        solution.view(complex)[places] = zpbtrs(factor, sides.view(complex)[places], lower=True)[0]
-
-    return solve
 
 
 class _Fronts(NamedTuple):

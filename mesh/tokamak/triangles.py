@@ -37,6 +37,14 @@ class Triangles:
         """One number for each directed edge."""
         return start * len(self.vertices) + end
 
+    def neighbours(self) -> Indices:
+        """[T, 3]: the triangle across each of those edges, or at a wall the triangle itself."""
+        start, end = self.edges()
+        keys, opposite = self.edge_keys(start, end), self.edge_keys(end, start)
+        order = np.argsort(keys)
+        twin = order[np.searchsorted(keys[order], opposite) % len(keys)]
+        return np.where(keys[twin] == opposite, twin, np.arange(len(keys))).reshape(-1, 3) // 3
+
     def without_spare_vertices(self) -> Triangles:
         used, corners = np.unique(self.corners, return_inverse=True)
         return Triangles(self.vertices[used], corners.reshape(-1, 3))

@@ -5,19 +5,22 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from motes.backend.marks import Driver
 from motes.backend.memory import DeviceArray
+from motes.mesh.tokamak.triangles import Triangles
 from motes.particles.gyro import lanes, plain, returning
+from motes.particles.gyro.locating import Hints
 from motes.particles.gyro.magnetic import Magnet
 from motes.particles.gyro.markers import WEIGHT, Markers
 from motes.particles.gyro.motion import Background
 from motes.particles.gyro.ring import Plane
 from motes.particles.gyro.stage import Rows, Scheme, Update
 
-_SLOTS_PER_ITEM = 512
+_SLOTS_PER_THREAD = 512  # at the least
 _MODES_PER_VARIANT = 32
 
 Work = Callable[[], None]
@@ -78,35 +81,42 @@ class LaneKernels(Kernels):
 
     description = "vector lanes"
 
-    def __init__(self, markers: Markers, scene: Scene, largest_share: float) -> None:
-        """`largest_share` is the part of the mesh's area that its largest triangle has."""
+    def __init__(self, markers: Markers, scene: Scene, triangles: Triangles, spans: DeviceArray) -> None:
+        """A deposit notes in `spans` the lowest and the highest triangle that each copy has reached."""
         super().__init__(markers, scene)
-        self._cpu = markers.device.host
+        self._cpu, self._hints = markers.device.host, Hints.of(scene.plane, triangles)
         modes = -(-scene.plane.modes // _MODES_PER_VARIANT) * _MODES_PER_VARIANT
         self._settings = lanes.Settings(scene.scheme, modes)
+        # A thread keeps to its share in every kernel, and so to one part of the mesh.
+        length = _SLOTS_PER_THREAD * max(
+            1, math.ceil(markers.slots / (self._cpu.threads * _SLOTS_PER_THREAD))
+        )
+        self._shares, self._threads = lanes.Shares(length, markers.slots), max(1, -(-markers.slots // length))
+        self._spans = spans
+        spans[self._threads :] = scene.plane.outside, 0
         # Well above any triangle's charge, in units of the largest weight.
-        self._headroom = 8 * (16 + markers.count * largest_share)
+        self._headroom = 8 * (16 + markers.count * triangles.areas.max() / triangles.areas.sum())
 
     def deposit(self, state: DeviceArray) -> Work:
         _, magnet, plane, _, charge, _ = self._scene
-        slots, copies = self._markers.slots, self._cpu.threads
-        big, shares = np.zeros(plane.modes), lanes.Shares(_SLOTS_PER_ITEM * _items(slots / copies), slots)
-        arguments = self._rows(state), magnet, plane, charge, big, shares
-        launch = self._cpu.bind_driver(lanes.deposit, self._settings, *arguments, waves=[copies])
+        big = np.zeros(plane.modes)
+        launch = self._bind(
+            lanes.deposit, self._rows(state), magnet, plane, self._hints, charge, self._spans, big
+        )
         weights = state[WEIGHT:].reshape(plane.modes if self._scene.scheme.linear else 1, -1)
 
         def deposit() -> None:
             big[:] = self._headroom * np.maximum(weights.max(axis=1), -weights.min(axis=1))
-            launch(_items(slots))
+            launch()
 
         return deposit
 
     def push(self, state: DeviceArray, update: Update) -> Work:
         _, magnet, plane, background, _, potential = self._scene
-        shares, items = lanes.Shares(_SLOTS_PER_ITEM, self._markers.slots), _items(self._markers.slots)
-        arguments = self._rows(state), magnet, plane, background, potential, update, shares
-        return partial(self._cpu.bind_driver(lanes.push, self._settings, *arguments, waves=[items]), items)
+        return self._bind(lanes.push, self._rows(state), magnet, plane, background, potential, update)
 
-
-def _items(slots: float) -> int:
-    return max(1, math.ceil(slots / _SLOTS_PER_ITEM))
+    def _bind(self, driver: Driver, *arguments: Any) -> Work:
+        launch = self._cpu.bind_driver(
+            driver, self._settings, *arguments, self._shares, waves=[self._threads]
+        )
+        return partial(launch, self._threads)

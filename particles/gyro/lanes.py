@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,16 +11,16 @@ import numpy as np
 from motes.backend.lanes import Lanes, Memory
 from motes.backend.marks import Number, driver
 from motes.backend.trace import Trace
-from motes.backend.vocabulary import at_least, at_most
+from motes.backend.vocabulary import at_least, at_most, where
 from motes.mesh.tokamak.lagrange import pair_count
 from motes.particles.gyro import ring, stage
+from motes.particles.gyro.locating import BATCH, Hints, Points
 from motes.particles.gyro.magnetic import Magnet, blend
 from motes.particles.gyro.markers import PHI, WEIGHT
 from motes.particles.gyro.motion import Background
 from motes.particles.gyro.ring import Plane
 from motes.particles.gyro.stage import Centre, Rows, Scheme, Update
 
-_BATCH = 56  # fewer than the bits of an integer
 _LINE = 8  # doubles in a cache line
 _AHEAD = 32  # slots
 
@@ -100,51 +100,21 @@ def _prefetch_triangle(order: int, table: Memory, start: Number, triangle: Lanes
         table.prefetch(start + triangle * size + offset)
 
 
-class _Points:
-    """One ring point of each marker of a batch. Short loops over them let their waits for memory overlap."""
+class _Span:
+    """The lowest and the highest of some triangles, apart from the outside."""
 
-    def __init__(self, trace: Trace, plane: Plane) -> None:
-        self._trace, self._plane = trace, plane
-        self.r, self.z, self.b, self.c = (trace.local(_BATCH, np.float64) for _ in range(4))
-        self._places = trace.local(_BATCH, np.int64)
+    def __init__(self, trace: Trace, outside: Number) -> None:
+        self._width, self._outside = trace.width, outside
+        self._low, self._high = (_Wide(trace.local(trace.width, np.int64), trace.width) for _ in range(2))
+        self._low[0], self._high[0] = outside, trace.constant(0, np.int64)
 
-    def put(self, at: Lanes, r: Lanes, z: Lanes) -> None:
-        self.r[at], self.z[at], self._places[at] = r, z, ring.box_of(self._plane, r, z)
+    def include(self, triangles: Lanes) -> None:
+        self._low[0] = at_most(triangles, self._low[0])
+        self._high[0] = at_least(where(triangles < self._outside, triangles, 0), self._high[0])
 
-    def guess(self, count: Lanes, triangles: Memory) -> Iterator[Lanes]:
-        """Stores and yields the triangle that each point is likeliest to be in."""
-        for at in self._trace.range(0, count):
-            self._plane.first.prefetch(self._places[at])
-        for at in self._trace.range(0, count):
-            self._places[at] = self._plane.first[self._places[at]]
-            self._plane.candidates.prefetch(self._places[at])
-        for at in self._trace.range(0, count):
-            triangles[at] = triangle = self._plane.candidates[self._places[at]]
-            self._plane.maps.prefetch(8 * triangle)
-            yield triangle
-
-    def locate(self, count: Lanes, triangles: Memory) -> None:
-        """From the guesses. Lanes try those; the few points that miss go on one at a time."""
-        trace, missed = self._trace, self._trace.local(1, np.int64)
-        missed[0] = trace.constant(0, np.int64)
-        for at in trace.range(0, count, trace.width):
-            guess, r, z = (_Wide(each, trace.width)[at] for each in (triangles, self.r, self.z))
-            missed[0] |= self._misses(at, guess, r, z).as_bits() << at
-        for _ in trace.repeat(lambda: missed[0] > 0):
-            at = missed[0].lowest_bit()
-            missed[0] &= missed[0] - 1
-            for _ in trace.repeat(partial(self._next_misses, at, triangles)):
-                pass
-
-    def _next_misses(self, at: Lanes, triangles: Memory) -> Number:
-        self._places[at] += 1
-        triangles[at] = self._plane.candidates[self._places[at]]
-        return self._misses(at, triangles[at], self.r[at], self.z[at])
-
-    def _misses(self, at: Lanes, triangle: Lanes, r: Lanes, z: Lanes) -> Number:
-        spot = ring.spot_in(self._plane, triangle, r, z)
-        self.b[at], self.c[at] = spot.b, spot.c
-        return ring.misses(spot)
+    def ends(self) -> tuple[Lanes, Lanes]:
+        low, high = ([each.memory[lane] for lane in range(self._width)] for each in (self._low, self._high))
+        return reduce(at_most, low), reduce(at_least, high)
 
 
 @driver
@@ -154,21 +124,24 @@ def deposit(
     narrow: Rows,
     magnet: Magnet,
     plane: Plane,
+    hints: Hints,
     charge: Memory,
+    spans: Memory,
     big: Memory,
     shares: Shares,
 ) -> None:
     """Each item has a copy of the charge to itself. `big` sets each mode's rounding."""
     order, rows, width = settings.scheme.order, _widened(trace, narrow), trace.width
-    vectors, points = _BATCH // width, _Points(trace, plane)
+    vectors, points = BATCH // width, Points(trace, plane, hints)
     centres, amounts = _Scratch(trace, 4, vectors), _Scratch(trace, 2, vectors * settings.most_modes)
 
     def batch(count: Lanes) -> Iterator[tuple[Lanes, Lanes]]:
         return ((at, at.quotient(width)) for at in trace.range(0, count, width))
 
     for item in trace.items():
-        for first, left in _slots(trace, item, shares, _BATCH):
-            count = at_most(left, _BATCH)
+        span = _Span(trace, plane.outside)
+        for first, left in _slots(trace, item, shares, BATCH):
+            count = at_most(left, BATCH)
             for at, vector in batch(count):
                 centre = stage.centre_of(first + at, rows, magnet)
                 centres[vector] = centre.r, centre.z, *centre.arm
@@ -183,19 +156,18 @@ def deposit(
                     arm = ring.arm_to(plane, point, (first_arm[0], first_arm[1]))
                     points.put(at, r + arm[0], z + arm[1])
                 triangles = narrow.triangles + (point * rows.stride + first)
-                for guess in points.guess(count, triangles):
-                    _prefetch_triangle(
-                        order, charge, ring.mode_start(order, plane, item * plane.modes), guess
-                    )
-                points.locate(count, triangles)
+                own = ring.mode_start(order, plane, item * plane.modes)
+                points.locate(count, triangles, partial(_prefetch_triangle, order, charge, own))
                 for at, vector in batch(count):
                     found = triangles.load(at, width).to(np.int64)
+                    span.include(found)
                     spot = found, points.b.load(at, width), points.c.load(at, width)
                     for mode in trace.range(0, plane.modes):
                         start = ring.mode_start(order, plane, item * plane.modes + mode)
                         ring.deposit_at(
                             order, charge, start, spot, amounts[mode * vectors + vector], big[mode]
                         )
+        spans[2 * item], spans[2 * item + 1] = span.ends()
 
 
 def _gather(

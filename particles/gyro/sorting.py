@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motes.backend.marks import Flat, kernel
+from motes.particles.gyro.markers import LABEL, Markers
 
 if TYPE_CHECKING:
     from motes.mesh.tokamak.equilibrium import Equilibrium
     from motes.mesh.tokamak.triangles import Triangles
-    from motes.particles.gyro.markers import Markers
 
 _ROWS_IN_BAND = 4  # of triangles
 _KEYS = 1 << 16  # NumPy sorts so few in linear time
@@ -31,8 +31,10 @@ def in_bands(
 
 
 @kernel()
-def _look_up(at: int, keys: Flat, table: Flat, triangles: Flat) -> None:
-    keys[at] = table[triangles[at]]
+def _look_up(at: int, keys: Flat, table: Flat, triangles: Flat, labels: Flat, middle: float) -> None:
+    """Markers beyond the inner wall go first, so that each share of the slots keeps to a range of radii."""
+    key = table[triangles[at]]
+    keys[at] = 0 if key == _KEYS - 1 and labels[at] < middle else key
 
 
 @kernel()
@@ -59,7 +61,10 @@ class Sorter:
             device.zeros(markers.count, np.uint16),
             device.zeros(markers.count, np.int64),
         )
-        self._look_up = device.bind(_look_up, self._keys, device.upload(table), markers.triangles)
+        labels, middle = markers.notes[LABEL], float(np.median(equilibrium.label(*triangles.vertices.T)))
+        self._look_up = device.bind(
+            _look_up, self._keys, device.upload(table), markers.triangles, labels, middle
+        )
         self._moves = [
             (rows, scratch, device.bind(_take, scratch, rows, self._order, len(rows), markers.stride))
             for rows, scratch in ((markers.state, markers.stage), (markers.fixed, markers.total))

@@ -61,9 +61,8 @@ class Ions:
             self.field.charge,
             self.field.potential,
         )
-        areas = geometry.triangles.areas
         if tuned and not device.is_gpu:
-            self.kernels: Kernels = LaneKernels(self.markers, scene, areas.max() / areas.sum())
+            self.kernels: Kernels = LaneKernels(self.markers, scene, geometry.triangles, self.field.spans)
         else:
             self.kernels = Kernels(self.markers, scene)
         self.deposit_state, self.deposit_stage = map(

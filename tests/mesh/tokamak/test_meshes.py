@@ -84,6 +84,12 @@ def test_an_outline_that_crosses_itself_is_refused():
         triangulate([np.array([(0, 0), (3, 2.2), (3, 0), (0, 1.0)])], np.empty((0, 2)))
 
 
+def test_neighbours_are_matplotlibs(to_the_wall):
+    expected = Triangulation(*to_the_wall.vertices.T, to_the_wall.corners).neighbors
+    itself = np.arange(len(expected))[:, None]
+    np.testing.assert_array_equal(to_the_wall.neighbours(), np.where(expected < 0, itself, expected))
+
+
 def test_the_box_index_finds_what_matplotlib_finds(to_the_wall):
     mesh, index = to_the_wall, BoxIndex.of(to_the_wall)
     count = len(mesh.corners)
