@@ -53,7 +53,7 @@ def _below(trace: Trace, factors: _Factors, column: Lanes, ahead: int) -> Iterat
 def _substitute(
     trace: Trace, _: None, x: Flat, ix: Flat, sides: Flat, solution: Flat, factors: _Factors
 ) -> None:
-    """An item is a system. `x` and `ix` hold the real and imaginary parts by column, and zeros in idle ones."""
+    """An item is a system. `x` and `ix` are the real and imaginary parts by column, and 0 in idle ones."""
     width = trace.width
     sums = [trace.local(width, np.float64) for _ in range(2)]
     for system in trace.items():

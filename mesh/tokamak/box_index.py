@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from motes.backend import memory
+from motes.comm.runs import members_of, starts_of
 from motes.deck.expression import Array
 from motes.mesh.tokamak.flux import Point, point
 from motes.mesh.tokamak.triangles import Indices, Triangles
@@ -50,7 +51,7 @@ class BoxIndex:
         lengths = np.bincount(box, minlength=rows * columns) + 1
         candidates = np.full(lengths.sum(), count, dtype=np.int32)
         candidates[np.arange(len(box)) + box[order]] = triangle[order]
-        first = (np.cumsum(lengths) - lengths).astype(np.int32)
+        first = starts_of(lengths)[:-1].astype(np.int32)
         return cls(point(lower), pitch, (rows, columns), first, candidates, maps)
 
     def locate(self, R: ArrayLike, Z: ArrayLike) -> tuple[Indices, Array, Array]:
@@ -93,9 +94,8 @@ def _overlaps(
     """Each triangle and box that overlap, and roughly what share of the box the triangle fills."""
     low = (places.min(axis=1) - 1e-6).astype(np.int64)
     spans = (places.max(axis=1) + 1e-6).astype(np.int64) - low + 1
-    counts = spans.prod(axis=1)
-    triangle = np.repeat(np.arange(len(places)), counts)
-    i, j = np.divmod(np.arange(len(triangle)) - (np.cumsum(counts) - counts)[triangle], spans[triangle, 1])
+    triangle, place = members_of(spans.prod(axis=1))
+    i, j = np.divmod(place, spans[triangle, 1])
     i, j = i + low[triangle, 0], j + low[triangle, 1]
     b, c = _weights(maps[triangle], lower[0] + pitch * (i + 0.5), lower[1] + pitch * (j + 0.5))
     share = np.ones(len(triangle))

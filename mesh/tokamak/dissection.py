@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import get_lapack_funcs
 
+from motes.comm.runs import starts_of
 from motes.mesh.tokamak.space import Array, Matrix, Space
 
 _LEAF = 64  # unknowns that are not cut any further, at the least
@@ -40,7 +41,7 @@ def _bisected(points: Array, depth: int) -> Array:
     leaves = np.zeros(len(points), np.int64)
     for _ in range(depth):
         grouped, counts = np.argsort(leaves, kind="stable"), np.bincount(leaves)
-        starts = np.cumsum(counts) - counts
+        starts = starts_of(counts)[:-1]
         extents = np.maximum.reduceat(points[grouped], starts) - np.minimum.reduceat(points[grouped], starts)
         order = np.lexsort((points[np.arange(len(points)), extents.argmax(axis=1)[leaves]], leaves))
         later = np.arange(len(points)) - starts[leaves[order]] >= counts[leaves[order]] // 2
@@ -58,7 +59,7 @@ def _separators(first_leaf: Array, last_leaf: Array) -> Array:
 def mesh_separators(space: Space, per_node: int) -> Array:
     """The label of each node. Cuts run along edges, so they are one node thick at any order."""
     depth = int(np.log2(max(1, min(len(space.cells), per_node * len(space.nodes) / _LEAF))))
-    leaves = _bisected(space.nodes[space.triangles.corners].mean(axis=1), depth)
+    leaves = _bisected(space.triangles.centres, depth)
     first, last = np.full(len(space.nodes), leaves.max()), np.zeros(len(space.nodes), int)
     np.minimum.at(first, space.cells, leaves[:, None])
     np.maximum.at(last, space.cells, leaves[:, None])

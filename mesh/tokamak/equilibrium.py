@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from motes.deck.expression import Array
 from motes.mesh.tokamak.flux import Flux, Point, point
-from motes.mesh.tokamak.surfaces import TURN, Surfaces
+from motes.mesh.tokamak.surfaces import TURN, Surfaces, wrapped
 
 ROUNDING = 1e-7  # of a label: a vertex that was put on a surface is on it to this
 ON_SEPARATRIX = 2e-3  # of psi_N: an X-point this near the edge bounds the plasma
@@ -74,6 +74,16 @@ class Equilibrium:
         last = 1 - _BELOW_SEPARATRIX if len(self.corners) else self.reach
         return Surfaces(self.flux, self.axis, self.psi_edge, last, int(self.rays))
 
+    @property
+    def closed_radius(self) -> float:
+        """The r at which closed surfaces end."""
+        return float(self.radius_of(self.reach))
+
+    @property
+    def traced_radius(self) -> float:
+        """The r of the last of `surfaces`, which stops short of a separatrix."""
+        return float(self.radius_of(self.surfaces.labels[-1]))
+
     def normalised_flux(self, R: ArrayLike, Z: ArrayLike) -> Array:
         return (self.flux(R, Z) - self.psi_axis) / (self.psi_edge - self.psi_axis)
 
@@ -105,7 +115,7 @@ class Equilibrium:
         """theta*, from -pi to pi and upward from the outboard midplane. NaN off closed surfaces."""
         label = self.label(R, Z)
         straight = self.surfaces.straight_angle(label, self.geometric_angle(R, Z))
-        return np.where(label <= self.reach + ROUNDING, (straight + np.pi) % TURN - np.pi, np.nan)
+        return np.where(label <= self.reach + ROUNDING, wrapped(straight), np.nan)
 
     def geometric_angle(self, R: ArrayLike, Z: ArrayLike) -> Array:
         return np.asarray(np.arctan2(np.subtract(Z, self.axis[1]), np.subtract(R, self.axis[0])))

@@ -13,6 +13,7 @@ from motes.deck.errors import Problem
 from motes.mesh.tokamak.places import NOBODY
 from motes.mesh.tokamak.radial import SPAN, RadialSplines
 from motes.mesh.tokamak.space import Array, Matrix, Space
+from motes.mesh.tokamak.surfaces import wrapped
 
 # A harmonic with fewer nodes to its wavelength would stand for others, which are not aligned with the field.
 _NODES_PER_WAVE = 4
@@ -67,7 +68,7 @@ class Shells:
         self.intervals = [slice(*ends) for ends in pairwise(cuts.tolist())]
         self.centres = splines.centres
         corners = angle[space.triangles.corners]
-        sides = np.abs((corners - np.roll(corners, 1, axis=1) + np.pi) % (2 * np.pi) - np.pi)
+        sides = np.abs(wrapped(corners - np.roll(corners, 1, axis=1)))
         # A corner on the wall may lie a hair beyond the last closed surface, where there is no angle.
         step = splines.typical(np.nan_to_num(np.fmax.reduce(sides, axis=1)) / space.order, splines.centres)
         self._highest = 2 * np.pi / (_NODES_PER_WAVE * step)

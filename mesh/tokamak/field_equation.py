@@ -67,8 +67,7 @@ class Plasma:
         self._density = profiles.density(self._radius) * self._circumference
         self.volume = float(space.measure(self._circumference).sum())
         # Whole triangles are closed or open. Nodes on a separatrix, or on its legs, could go either way.
-        centres = space.nodes[space.triangles.corners].mean(axis=1)
-        self.closed = equilibrium.label(*centres.T) < equilibrium.reach
+        self.closed = equilibrium.label(*space.triangles.centres.T) < equilibrium.reach
         self.splines = None
         if self.closed.any():
             self.splines = RadialSplines(space, self.closed, radius, spacing / equilibrium.minor_radius)

@@ -15,12 +15,13 @@ import numpy as np
 
 from motes.backend.device import Device
 from motes.backend.lanes import Lanes, deinterleave, interleave, totals
-from motes.backend.marks import Driver, Flat, Kernel, Number, driver, formula, helper, kernel
+from motes.backend.marks import Driver, Flat, Kernel, Number, driver, helper, kernel
 from motes.backend.memory import DeviceArray
 from motes.backend.tables import four
 from motes.backend.trace import Trace
 from motes.backend.vocabulary import at_most
 from motes.comm.runs import members_of, starts_of
+from motes.mesh.tokamak.complex_pairs import Complex, rotated
 from motes.mesh.tokamak.field_aligned import Harmonics, Shells
 from motes.mesh.tokamak.places import NOBODY, Lists, collected, collector, spread, spreader
 from motes.mesh.tokamak.radial import SPAN
@@ -28,7 +29,8 @@ from motes.mesh.tokamak.space import Array
 
 _ROW = 2 * SPAN
 _BLOCK = 16  # nodes, to which patches are padded: two of the widest vectors
-_CPU_PATCH, _GPU_PATCH = 1024, 64  # nodes: enough to outweigh the sums over lanes, and what keeps a card busy
+# Nodes: what outweighs the sums over lanes, what fits the fastest cache, and what keeps a card busy.
+_LANES_PATCH, _PLAIN_PATCH, _GPU_PATCH = 1024, 256, 64
 _ROWS_PER_VARIANT = 64
 _AHEAD = 64  # nodes
 _NODES_PER_THREAD = 16384
@@ -55,17 +57,12 @@ class _Tables(NamedTuple):
     nodes: int
 
 
-@formula
-def _times(a: Number, ia: Number, b: Number, ib: Number) -> tuple[Number, Number]:
-    return a * b - ia * ib, a * ib + ia * b
-
-
 @helper
 def _turned(real: float, imaginary: float, cos: float, sin: float, turns: int) -> tuple[float, float]:
     while turns:
         if turns & 1:
-            real, imaginary = _times(real, imaginary, cos, sin)
-        cos, sin = _times(cos, sin, cos, sin)
+            real, imaginary = rotated((real, imaginary), (cos, sin))
+        cos, sin = rotated((cos, sin), (cos, sin))
         turns >>= 1
     return real, imaginary
 
@@ -77,7 +74,7 @@ def _project_row(row: int, nodal: Flat, rows: Flat, tables: _Tables, patches: Fl
     node, turns = begin % tables.nodes, row - tables.first_row[patch]
     a = b = c = d = ia = ib = ic = id_ = 0.0
     for at in range(2 * begin, 2 * tables.first_place[patch + 1], 2):
-        z, iz = _times(nodal[at], nodal[at + 1], tables.start[at], tables.start[at + 1])
+        z, iz = rotated((nodal[at], nodal[at + 1]), (tables.start[at], tables.start[at + 1]))
         z, iz = _turned(z, iz, tables.cos[node], tables.sin[node], turns)
         a, ia = a + splines[0][node] * z, ia + splines[0][node] * iz
         b, ib = b + splines[1][node] * z, ib + splines[1][node] * iz
@@ -94,12 +91,12 @@ def _expand_place(place: int, nodal: Flat, rows: Flat, tables: _Tables, patches:
     patch, node, splines = patches[place], place % tables.nodes, tables.splines
     z = iz = 0.0
     for row in range(tables.first_row[patch + 1] - 1, tables.first_row[patch] - 1, -1):
-        z, iz = _times(z, iz, tables.cos[node], -tables.sin[node])
+        z, iz = rotated((z, iz), (tables.cos[node], -tables.sin[node]))
         (a, ia, b, ib), (c, ic, d, id_) = four(rows, _ROW * row, 0), four(rows, _ROW * row, 4)
         z += splines[0][node] * a + splines[1][node] * b + splines[2][node] * c + splines[3][node] * d
         iz += splines[0][node] * ia + splines[1][node] * ib + splines[2][node] * ic + splines[3][node] * id_
     at = 2 * place
-    nodal[at], nodal[at + 1] = _times(z, iz, tables.start[at], -tables.start[at + 1])
+    nodal[at], nodal[at + 1] = rotated((z, iz), (tables.start[at], -tables.start[at + 1]))
 
 
 def _patches(trace: Trace, tables: _Tables, cuts: Flat) -> Iterator[tuple[Lanes, ...]]:
@@ -118,7 +115,7 @@ def _patches(trace: Trace, tables: _Tables, cuts: Flat) -> Iterator[tuple[Lanes,
             )
 
 
-def _copies_near(trace: Trace, charge: Charge, copies: Lanes, span: Flat) -> tuple[Lanes, Lanes]:
+def _copies_near(trace: Trace, charge: Charge, copies: Number, span: Flat) -> tuple[Lanes, Lanes]:
     """The first and the last that may have charge in a span of triangles. The others need not be read."""
     first, last = (trace.local(1, np.int64) for _ in range(2))
     first[0], last[0] = copies - 1, trace.constant(0, np.int64)
@@ -128,7 +125,7 @@ def _copies_near(trace: Trace, charge: Charge, copies: Lanes, span: Flat) -> tup
     return first[0], last[0]
 
 
-def _complex(array: Flat, place: Lanes, width: int) -> tuple[Lanes, Lanes]:
+def _complex(array: Flat, place: Lanes, width: int) -> Complex:
     real, imaginary = deinterleave([array.load(2 * place + skip, width) for skip in (0, width)])
     return real, imaginary
 
@@ -174,7 +171,7 @@ def _project(
                 columns = []
                 for wave, own in zip(waves, (at, at + width), strict=True):
                     start = _complex(tables.start, place + block + own, width)
-                    wave[0], wave[width] = _times(*_complex(nodal, own, width), *start)
+                    wave[0], wave[width] = rotated(_complex(nodal, own, width), start)
                     columns.append(_columns(tables, node + block + own, width))
                 for row in trace.range(0, height):
                     own_sums = sums + row * (_ROW * width)
@@ -182,7 +179,7 @@ def _project(
                     for wave, (splines, cos, sin) in zip(waves, columns, strict=True):
                         z = wave.load(0, width), wave.load(width, width)
                         parts = [old + splines[part // 2] * z[part % 2] for part, old in enumerate(parts)]
-                        wave[0], wave[width] = _times(*z, cos, sin)
+                        wave[0], wave[width] = rotated(z, (cos, sin))
                     for part, new in enumerate(parts):
                         own_sums[part * width] = new
         for row in trace.range(0, height):
@@ -213,7 +210,7 @@ def _expand(
                         wave[0], wave[width] = z + old * cos + old_i * sin, iz + old_i * cos - old * sin
                 for wave, own in zip(waves, (at, at + width), strict=True):
                     cos, sin = _complex(tables.start, place + block + own, width)
-                    halves = interleave(_times(wave.load(0, width), wave.load(width, width), cos, -sin))
+                    halves = interleave(rotated((wave.load(0, width), wave.load(width, width)), (cos, -sin)))
                     nodal[2 * own], nodal[2 * own + width] = halves
             for at in trace.range(0, _BLOCK):
                 spread(trace, lists, potential, place + block + at, nodal.load(2 * at, 2))
@@ -229,12 +226,17 @@ def _aligned(device: Device, values: Array) -> DeviceArray:
 class Filter:
     """Its places are [mode][node], with the nodes of `Shells` at `positions` and idle ones between them."""
 
-    def __init__(self, device: Device, shells: Shells, bases: Sequence[Harmonics], unknowns: int) -> None:
+    def __init__(
+        self, device: Device, shells: Shells, bases: Sequence[Harmonics], unknowns: int, *, in_lanes: bool
+    ) -> None:
         """`unknowns` is the room for each mode in the load and the solution."""
         counts = np.array([nodes.stop - nodes.start for nodes in shells.intervals])
         padded = -(-counts // _BLOCK) * _BLOCK
-        self.positions = np.arange(counts.sum()) + np.repeat(np.cumsum([0, *(padded - counts)[:-1]]), counts)
-        nodes, most = int(padded.sum()), _GPU_PATCH if device.is_gpu else _CPU_PATCH
+        self.positions = np.arange(counts.sum()) + np.repeat(starts_of(padded - counts)[:-1], counts)
+        nodes, most = (
+            int(padded.sum()),
+            _LANES_PATCH if in_lanes else _GPU_PATCH if device.is_gpu else _PLAIN_PATCH,
+        )
         columns = np.zeros((SPAN + 1, nodes))
         columns[:, self.positions] = *shells.values.T, shells.angle
         *splines, angle = columns
@@ -254,20 +256,15 @@ class Filter:
             _aligned(device, np.cos(angle)),
             _aligned(device, np.sin(angle)),
             _aligned(device, start.view(float)),
-            device.upload(np.cumsum([0, *sizes])),
-            device.upload(np.cumsum([0, *heights])),
+            device.upload(starts_of(np.array(sizes))),
+            device.upload(starts_of(np.array(heights))),
             nodes,
         )
-        self._device, self._sizes, self._heights, self._unknowns = (
-            device,
-            sizes,
-            heights,
-            np.concatenate(owners),
-        )
-        self.nodes = nodes
+        self._device, self._in_lanes, self.nodes = device, in_lanes, nodes
+        self._sizes, self._heights, self._unknowns = sizes, heights, np.concatenate(owners)
 
     def steps(
-        self, owners: Array, charge: Charge, load: Flat, solution: Flat, potential: Flat, *, in_lanes: bool
+        self, owners: Array, charge: Charge, load: Flat, solution: Flat, potential: Flat
     ) -> tuple[list[Step], list[Step]]:
         """Those that move S^H charge into the load, and those that set the potential to S solution.
 
@@ -276,7 +273,7 @@ class Filter:
         device, places = self._device, sum(self._sizes)
         lists = Lists.of(device, owners, places, len(charge.spans))
         sums, coefficients = (device.zeros(_ROW * sum(self._heights), np.float64) for _ in range(2))
-        if in_lanes:
+        if self._in_lanes:
             clear_unowned = collector(device, lists, charge.values, load, first=places)
             project = [self._bind_driver(_project, charge, self._spans(owners), lists, sums), clear_unowned]
             expand = [self._bind_driver(_expand, potential, lists, coefficients)]
@@ -312,5 +309,5 @@ class Filter:
 
     def _bind(self, code: Kernel, nodal: Flat, rows: Flat, indices: list[int]) -> Step:
         """`indices` counts those of each patch."""
-        patches = self._device.upload(np.repeat(np.arange(len(indices), dtype=np.int32), indices))
+        patches = self._device.upload(members_of(np.array(indices))[0].astype(np.int32))
         return partial(self._device.bind(code, nodal, rows, self._tables, patches), patches.size)

@@ -76,5 +76,5 @@ def ordered(triangles: Triangles, equilibrium: Equilibrium, labels: Array | None
 
     vertices = order(label, triangles.vertices)
     corners = triangles.corners
-    corners = corners[order(label[corners].mean(axis=1), triangles.vertices[corners].mean(axis=1))]
+    corners = corners[order(label[corners].mean(axis=1), triangles.centres)]
     return Triangles(triangles.vertices[vertices], np.argsort(vertices)[corners])

@@ -10,9 +10,10 @@ import numpy as np
 
 from motes.backend.device import Device
 from motes.backend.lanes import Lanes
-from motes.backend.marks import Flat, kernel
+from motes.backend.marks import Flat, Number, kernel
 from motes.backend.memory import DeviceArray
 from motes.backend.trace import Trace
+from motes.comm.runs import starts_of
 from motes.mesh.tokamak.space import Array
 
 NOBODY = -1
@@ -25,7 +26,7 @@ class Lists(NamedTuple):
     first: Flat
     places: Flat
     owners: int
-    copies: int  # of the shares
+    copies: Number  # of the shares
     copy_size: int
 
     @classmethod
@@ -33,7 +34,7 @@ class Lists(NamedTuple):
         rows, unowned = owners.flatten(), owners.ravel() == NOBODY
         rows[unowned] = count + np.arange(unowned.sum())
         sizes = np.bincount(rows, minlength=count)
-        first = np.cumsum(sizes + 1) - sizes - 1
+        first = starts_of(sizes + 1)[:-1]
         places = np.insert(np.argsort(rows, kind="stable"), np.cumsum(sizes), NOBODY)
         padded = np.append(places, np.full(_AHEAD, NOBODY))
         first, padded = (device.upload(each.astype(np.int32)) for each in (first, padded))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +23,6 @@ from motes.mesh.tokamak.radial import SPAN
 from motes.mesh.tokamak.space import Array, Matrix, Space
 from motes.mesh.tokamak.substitution import by_fronts
 from motes.mesh.tokamak.substitution_gpu import by_levels
-
-Step = Callable[[], None]
 
 
 class FieldSettings(NamedTuple):
@@ -135,16 +132,10 @@ class FieldSolver:
             self._substitute = by_levels(device, list(map(dissected, systems)), np.zeros(1, int), self._work)
         else:
             self._substitute = [by_bands(device.host, systems, self._work, self._solutions)]
-        filtered = Filter(device, shells, bases, self.unknowns)
+        filtered = Filter(device, shells, bases, self.unknowns, in_lanes=in_lanes)
         owners = self._allocate_triangles(shells.nodes, filtered.positions, filtered.nodes)
-        self._gather, self._scatter = filtered.steps(
-            owners,
-            Charge(self.charge, self.spans),
-            self._load,
-            self._solution,
-            self.potential,
-            in_lanes=in_lanes,
-        )
+        arrays = Charge(self.charge, self.spans), self._load, self._solution, self.potential
+        self._gather, self._scatter = filtered.steps(owners, *arrays)
 
     def _set_up_unfiltered(self, plasma: Plasma) -> None:
         space, modes = self._space, np.array(self._settings.modes)

@@ -44,7 +44,7 @@ def sound(triangles: Triangles) -> Triangles:
     if repeated.any():
         raise fault(np.argmax(repeated) // 3, "repeats or overlaps another")
     # An edge with one triangle holds the potential at 0, so a seam would be a wall that nobody sees.
-    alone = np.flatnonzero(~np.isin(triangles.edge_keys(end, start), keys))
+    alone = np.flatnonzero(triangles.neighbours() == np.arange(len(points))[:, None])
     first, sides = (
         triangles.vertices[start[alone]],
         triangles.vertices[end[alone]] - triangles.vertices[start[alone]],
@@ -65,7 +65,7 @@ def check_within(triangles: Triangles, equilibrium: Equilibrium, in_metres: bool
     if not in_metres:
         beyond |= label > equilibrium.reach + ROUNDING
     if beyond.any():
-        extent = f"ends at r = {float(equilibrium.radius_of(equilibrium.reach)):.3g}"
+        extent = f"ends at r = {equilibrium.closed_radius:.3g}"
         if in_metres:
             extent = (
                 f"runs from {_place(np.divide(flux.lower, unit))} to {_place(np.divide(flux.upper, unit))}"

@@ -17,6 +17,7 @@ from motes.backend.lanes import Lanes
 from motes.backend.marks import Flat, driver
 from motes.backend.trace import Trace
 from motes.backend.vocabulary import at_most
+from motes.comm.runs import starts_of
 from motes.mesh.tokamak.dissection import System, eliminate
 from motes.mesh.tokamak.space import Array
 
@@ -123,7 +124,7 @@ def by_fronts(cpu: Cpu, system: System, shifts: Array, sides: Array, solution: A
     """For a real system, which is solved at each of the shifts of its places."""
     fronts = sorted(eliminate(system), key=lambda front: front.level)
     height, width = np.array([front.factor.shape for front in fronts]).T.copy()
-    first_entry, first_slot = (np.cumsum([0, *each]) for each in (height * _padded(width), _padded(height)))
+    first_entry, first_slot = (starts_of(each) for each in (height * _padded(width), _padded(height)))
     factors, slots = cpu.zeros(first_entry[-1], np.float64), first_slot[-1]
     places, owning = np.zeros(slots, np.int32), np.zeros(system.places.max() + 1, np.int64)
     borders, levels = [], np.bincount([front.level for front in fronts]).tolist()

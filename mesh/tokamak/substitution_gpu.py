@@ -12,6 +12,7 @@ from motes.backend.device import Device
 from motes.backend.marks import Flat, kernel
 from motes.backend.memory import DeviceArray
 from motes.backend.vocabulary import atomic_add
+from motes.comm.runs import members_of, starts_of
 from motes.mesh.tokamak.dissection import System, eliminate
 from motes.mesh.tokamak.space import Array
 
@@ -55,17 +56,11 @@ def _add_piece(index: int, vector: Flat, sweep: _Sweep, pieces: _Pieces) -> None
     atomic_add(vector, target + 1, imaginary)
 
 
-def _runs(counts: Array) -> tuple[Array, Array]:
-    """Of runs laid end to end: each element's run, and its place in that."""
-    run = np.repeat(np.arange(len(counts)), counts)
-    return run, np.arange(len(run)) - (np.cumsum(counts) - counts)[run]
-
-
 def _levels(
     gpu: Device, vector: DeviceArray, sweep: _Sweep, products: _Pieces, level: Array
 ) -> Iterator[Callable[[], None]]:
     """A launch for each level, in rising order."""
-    product, part = _runs(-(-products.length // _PIECE))
+    product, part = members_of(-(-products.length // _PIECE))
     order = np.lexsort((part, level[product]))
     target, entry, stride, listed, length = (column[product[order]] for column in products)
     done = part[order] * _PIECE
@@ -90,14 +85,14 @@ def by_levels(
     level = np.array([front.level for front in fronts])
     places = np.concatenate([front.places for front in fronts])
     factors = gpu.upload(np.concatenate([front.factor.ravel() for front in fronts]).view(float))
-    corner, listed = words * (np.cumsum(height * width) - height * width), np.cumsum(height) - height
+    corner, listed = words * starts_of(height * width), starts_of(height)
 
     def sweep(read: Array, sign: int) -> _Sweep:
         return _Sweep(
             factors, gpu.upload(read.astype(np.int32)), gpu.upload(shifts), len(shifts), sign * (words - 1)
         )
 
-    front, row = _runs(height)
+    front, row = members_of(height)
     own, wide = row < width[front], words * width[front]
     begin, lengths = corner[front] + row * wide, np.minimum(row + 1, width[front])
     rows = _Pieces(places + part * own, begin, np.full(len(row), words), listed[front], lengths)

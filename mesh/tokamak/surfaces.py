@@ -114,6 +114,11 @@ class Surfaces:
         return RectBivariateSpline(self.labels, thetas, np.pad(values, ((0, 0), (_OVERLAP,) * 2), "wrap"))
 
 
+def wrapped(angle: Array) -> Array:
+    """From -pi to pi."""
+    return (angle + np.pi) % TURN - np.pi
+
+
 def _crowded_labels(last: float) -> Array:
     """Closer together towards the edge, where an X-point makes q rise steeply."""
     outer = last - np.geomspace(0.3, 1e-3, 48) + 1e-3

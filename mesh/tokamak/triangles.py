@@ -25,6 +25,10 @@ class Triangles:
         return np.asarray(((b_r - a_r) * (c_z - a_z) - (c_r - a_r) * (b_z - a_z)) / 2)
 
     @property
+    def centres(self) -> Array:
+        return np.asarray(self.vertices[self.corners].mean(axis=1))
+
+    @property
     def spacing(self) -> float:
         """The side of a square that two triangles of the mean area fill."""
         return float(np.sqrt(2 * self.areas.mean()))

@@ -12,7 +12,6 @@ from motes.backend.lanes import Lanes, Memory
 from motes.backend.marks import Number, driver
 from motes.backend.trace import Trace
 from motes.backend.vocabulary import at_least, at_most, where
-from motes.mesh.tokamak.lagrange import pair_count
 from motes.particles.gyro import ring, stage
 from motes.particles.gyro.locating import BATCH, Hints, Points
 from motes.particles.gyro.magnetic import Magnet, blend
@@ -95,7 +94,7 @@ def _slots(trace: Trace, item: Lanes, shares: Shares, step: int) -> Iterator[tup
 
 
 def _prefetch_triangle(order: int, table: Memory, start: Number, triangle: Lanes) -> None:
-    size = 4 * pair_count(order)
+    size = ring.triangle_size(order)
     for offset in range(0, size, _LINE):
         table.prefetch(start + triangle * size + offset)
 

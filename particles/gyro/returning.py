@@ -1,11 +1,12 @@
 """A lost marker comes in again where its own orbit enters the mesh, so that markers keep their density."""
 
 from motes.backend.marks import Flat, helper, kernel
+from motes.mesh.tokamak.complex_pairs import Complex
 from motes.particles.gyro.magnetic import Magnet, blend, field_at
 from motes.particles.gyro.markers import LOST, MOMENT, RING_ANGLE, SPEED, R, Z
 from motes.particles.gyro.motion import orbit_in
 from motes.particles.gyro.plain import locate
-from motes.particles.gyro.ring import Complex, Plane, arm_to, first_arm
+from motes.particles.gyro.ring import Plane, arm_to, first_arm
 from motes.particles.gyro.stage import Rows
 
 

@@ -12,12 +12,12 @@ from motes.backend.marks import Flat, Number, Vector, formula
 from motes.backend.tables import add_four, four
 from motes.backend.vocabulary import sqrt
 from motes.mesh.tokamak.box_index import TOLERANCE, BoxIndex
+from motes.mesh.tokamak.complex_pairs import Complex, rotated
 from motes.mesh.tokamak.lagrange import pair_count
 from motes.mesh.tokamak.lagrange import slopes as basis_slopes
 from motes.mesh.tokamak.lagrange import values as basis_values
 from motes.particles.gyro.magnetic import Axis, Field, interval
 
-Complex = tuple[Number, Number]
 # A mode's potential, and its derivatives by R, by Z and by the logarithm of the ring's radius: the real part
 # of each, then the imaginary.
 Sample = tuple[Number, Number, Number, Number, Number, Number, Number, Number]
@@ -77,11 +77,6 @@ class Spot(NamedTuple):
 
 
 @formula
-def rotated(value: Complex, turn: Complex) -> Complex:
-    return value[0] * turn[0] - value[1] * turn[1], value[0] * turn[1] + value[1] * turn[0]
-
-
-@formula
 def first_arm(moment: Number, strength: Number, angle: Number) -> Complex:
     """From the guiding centre to the ring's first point."""
     radius = sqrt(2.0 * moment / strength)
@@ -111,26 +106,33 @@ def misses(spot: Spot) -> Number:
 
 
 @formula
-def toroidal_phase(plane: Plane, mode: Number, phi: Number) -> Complex:
+def _phase_per_point(plane: Plane, mode: Number, phi: Number) -> Complex:
+    """exp(i n phi), over the number of points in a ring."""
     angle = plane.numbers[2 * mode] * phi
-    return cos(angle), sin(angle)
+    return plane.per_point * cos(angle), plane.per_point * sin(angle)
 
 
 @formula
 def point_charge(plane: Plane, mode: Number, phi: Number, weight: Complex) -> Complex:
-    phase = toroidal_phase(plane, mode, phi)
-    return rotated(weight, (plane.per_point * phase[0], -plane.per_point * phase[1]))
+    turn = _phase_per_point(plane, mode, phi)
+    return rotated(weight, (turn[0], -turn[1]))
+
+
+@formula
+def triangle_size(order: int) -> int:
+    """The doubles that one triangle has of a mode's charge or potential."""
+    return 4 * pair_count(order)
 
 
 @formula
 def mode_start(order: int, plane: Plane, mode: Number) -> Number:
-    return mode * (plane.outside + 1) * (4 * pair_count(order))
+    return mode * (plane.outside + 1) * triangle_size(order)
 
 
 @formula
 def deposit_at(order: int, charge: Flat, start: Number, spot: Vector, amount: Complex, big: Number) -> None:
     """`spot` is the triangle, b and c. Adding `big` and taking it away rounds so that sums are exact."""
-    values, at = basis_values(order, spot[1], spot[2]), spot[0] * (4 * pair_count(order))
+    values, at = basis_values(order, spot[1], spot[2]), spot[0] * triangle_size(order)
     for pair in range(pair_count(order)):
         one, other = values[2 * pair], values[2 * pair + 1]
         parts = (
@@ -152,7 +154,7 @@ def _with_pair(total: Complex, shape: tuple[Number, ...], pair: int, nodes: tupl
 def gather(order: int, potential: Flat, start: Number, spot: Spot, arm: Complex, so_far: Sample) -> Sample:
     """The basis itself is differentiated, since the gradient along B is a small difference."""
     values, slopes = basis_values(order, spot.b, spot.c), basis_slopes(order, spot.b, spot.c)
-    at = spot.triangle * (4 * pair_count(order))
+    at = spot.triangle * triangle_size(order)
     value, by_b, by_c = (so_far[0], so_far[1]), (0.0, 0.0), (0.0, 0.0)
     for pair in range(pair_count(order)):
         nodes = four(potential, at, start + 4 * pair)
@@ -181,8 +183,7 @@ def ring_mean(
 
     The ring shrinks where B is stronger. Without that part of the gradient, energy would not be kept.
     """
-    phase = toroidal_phase(plane, mode, phi)
-    turn = plane.per_point * phase[0], plane.per_point * phase[1]
+    turn = _phase_per_point(plane, mode, phi)
     value = rotated((total[0], total[1]), turn)
     shrinking = -0.5 / field.strength
     along_r, along_z = shrinking * field.gradient[0], shrinking * field.gradient[2]

@@ -159,7 +159,7 @@ class Sinks:
     def _shells_of(self, equilibrium: Equilibrium, damping: Damping) -> _Shells:
         """They cover the mesh's closed surfaces."""
         device, inner = self._markers.device, damping.radii[0]
-        outer = min(damping.radii[1], float(equilibrium.radius_of(equilibrium.reach)))
+        outer = min(damping.radii[1], equilibrium.closed_radius)
         if not damping.krook or damping.zonal_weight < 0 or outer <= inner:
             nothing = device.zeros(1, np.float64)
             return _Shells(Axis.between(0, 1, 1), 0.0, nothing, nothing, nothing, -1)

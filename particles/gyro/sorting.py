@@ -23,7 +23,7 @@ def in_bands(
     triangles: Triangles, equilibrium: Equilibrium, bands: int
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The triangles outward by bands, and around the axis in each; and where each band starts."""
-    r, z = triangles.vertices[triangles.corners].mean(axis=1).T
+    r, z = triangles.centres.T
     band = np.empty(len(r), np.int64)
     band[np.argsort(equilibrium.label(r, z), kind="stable")] = np.arange(len(r)) * bands // len(r)
     order = np.lexsort((equilibrium.geometric_angle(r, z), band))

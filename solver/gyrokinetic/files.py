@@ -64,7 +64,7 @@ def snapshot(
     deck: GyrokineticDeck, geometry: Geometry, ions: Ions, potential: bool, species: Sequence[str]
 ) -> TokamakSnapshot:
     equilibrium, triangles, space = geometry.equilibrium, geometry.triangles, ions.space
-    inner, outer = np.minimum(geometry.radii, equilibrium.radius_of(equilibrium.reach))
+    inner, outer = np.minimum(geometry.radii, equilibrium.closed_radius)
     radii = np.linspace(inner, outer, _SURFACES_IN_SNAPSHOT)
     parts = _marker_parts(ions.markers)
     del parts["ring_angle"]

@@ -105,12 +105,17 @@ class Geometry:
         )
 
 
+def closed_middle(radii: Radii) -> float:
+    """Halfway through the part of the mesh that is within the plasma's edge."""
+    return (radii[0] + min(radii[1], 1)) / 2
+
+
 @contextmanager
-def _blaming(deck: GyrokineticDeck, key: str, file: Path | None = None) -> Iterator[None]:
+def blaming(deck: GyrokineticDeck, key: str = "", file: Path | None = None) -> Iterator[None]:
     try:
         yield
     except Problem as problem:
-        whole_key = ".".join([key, *map(str, problem.path)])
+        whole_key = ".".join(filter(None, [key, *map(str, problem.path)]))
         raise deck.error(whole_key, f"{file}: {problem}" if file else str(problem)) from None
 
 
@@ -122,7 +127,7 @@ def _given(value: float | None) -> float:
 def _equilibrium(deck: GyrokineticDeck, warnings: list[str]) -> Equilibrium:
     section = deck.equilibrium
     if section.file:
-        with _blaming(deck, "equilibrium.file", section.file):
+        with blaming(deck, "equilibrium.file", section.file):
             tables, notes = read_geqdsk(section.file)
             warnings += notes
             try:
@@ -130,7 +135,7 @@ def _equilibrium(deck: GyrokineticDeck, warnings: list[str]) -> Equilibrium:
             except Problem as problem:
                 raise Problem(f"the equilibrium is inconsistent or unfit: {problem}") from None
     size = section.rho_star, _given(section.inverse_aspect_ratio)
-    with _blaming(deck, "equilibrium"):
+    with blaming(deck, "equilibrium"):
         if formula := section.safety_factor:
             return circular(*size, lambda radius: formula.evaluate(r=radius))
         return solovev(*size, _given(section.elongation), _given(section.axis_safety_factor))
@@ -139,12 +144,12 @@ def _equilibrium(deck: GyrokineticDeck, warnings: list[str]) -> Equilibrium:
 def _made_mesh(deck: GyrokineticDeck, equilibrium: Equilibrium) -> tuple[Triangles, Radii]:
     assert deck.mesh.radii
     (inner, outer), spacing = deck.mesh.radii, _given(deck.mesh.spacing)
-    with _blaming(deck, "mesh"):
+    with blaming(deck, "mesh"):
         if outer == "wall":
             triangles = wall_mesh(equilibrium, inner, spacing)
             check_labels(triangles, equilibrium)
             return triangles, (inner, float(equilibrium.radius(*triangles.vertices.T).max()))
-        if outer > (most := float(equilibrium.radius_of(equilibrium.reach))) + ROUNDING:
+        if outer > (most := equilibrium.closed_radius) + ROUNDING:
             remedy = "; to go beyond, write 'wall'" * bool(deck.equilibrium.file)
             raise Problem(
                 f"the closed surfaces of this equilibrium end at r = {most:.4g}{remedy}", "radii", 1
@@ -154,7 +159,7 @@ def _made_mesh(deck: GyrokineticDeck, equilibrium: Equilibrium) -> tuple[Triangl
 
 def _read_mesh(deck: GyrokineticDeck, equilibrium: Equilibrium) -> tuple[Triangles, Radii]:
     assert deck.mesh.file
-    with _blaming(deck, "mesh.file", deck.mesh.file):
+    with blaming(deck, "mesh.file", deck.mesh.file):
         read = sound(read_mesh(deck.mesh.file))
         triangles = ordered(Triangles(read.vertices * equilibrium.file_unit, read.corners), equilibrium)
         check_within(triangles, equilibrium, in_metres=bool(deck.equilibrium.file))
@@ -168,7 +173,7 @@ def _profile_table(deck: GyrokineticDeck, radii: Radii, warnings: list[str]) -> 
     section = deck.profiles
     if not section.file:
         return None
-    with _blaming(deck, "profiles.file", section.file):
+    with blaming(deck, "profiles.file", section.file):
         table = read_profiles(section.file)
         first, last = table[0, [0, -1]]
         span = f"runs from r = {first:.4g} to {last:.4g}"
@@ -199,7 +204,7 @@ def _profiles(deck: GyrokineticDeck, equilibrium: Equilibrium, radii: Radii, tab
         per_gradient * _given(section.temperature_gradient),
     )
     if section.kind == "local":
-        return Profiles.local((radii[0] + min(radii[1], 1)) / 2, *slopes, section.temperature_ratio)
+        return Profiles.local(closed_middle(radii), *slopes, section.temperature_ratio)
     return Profiles.tanh(_given(section.centre), _given(section.width), *slopes, section.temperature_ratio)
 
 
@@ -233,7 +238,7 @@ def _describe_table(geometry: Geometry) -> None:
 def _cut_surfaces(geometry: Geometry) -> Iterator[str]:
     """Straight edges along a surface cut the nearest few, which does no harm."""
     equilibrium, (inner, outer) = geometry.equilibrium, geometry.radii
-    outer = min(outer, float(equilibrium.radius_of(equilibrium.surfaces.labels[-1])))
+    outer = min(outer, equilibrium.traced_radius)
     if outer <= inner:
         return
     radii = inner + (outer - inner) * (np.arange(_SURFACES) + 0.5) / _SURFACES
@@ -251,7 +256,7 @@ def _check_filter(deck: GyrokineticDeck, geometry: Geometry) -> None:
     if deck.fields.filter_width is None:
         return
     equilibrium, outer = geometry.equilibrium, geometry.radii[1]
-    last = float(equilibrium.radius_of(equilibrium.surfaces.labels[-1]))
+    last = equilibrium.traced_radius
     if outer > last + ROUNDING:
         where = "open field lines" if not geometry.closed else "the separatrix, where q is infinite"
         fault = f"the filter needs closed flux surfaces, but the mesh reaches {where} (r = {outer:.5g})"

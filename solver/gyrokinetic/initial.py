@@ -11,21 +11,19 @@ from motes.particles.gyro.magnetic import Magnet
 from motes.particles.gyro.markers import Markers, weight_names
 from motes.particles.gyro.ring import multiplicity
 from motes.particles.sampling import stream_key
+from motes.solver.gyrokinetic.geometry import Geometry, closed_middle
 
 if TYPE_CHECKING:
     from motes.deck.gyrokinetic import GyrokineticDeck
-    from motes.solver.gyrokinetic.geometry import Geometry
 
 _RADII_CHECKED = 1025
 
 
 def seed_band(deck: GyrokineticDeck, geometry: Geometry) -> tuple[float, float]:
     """The centre and the width in r. By default they suit the part of the mesh that is on closed surfaces."""
-    inner, outer = geometry.radii[0], min(geometry.radii[1], 1.0)
-    centre, width = deck.perturbation.centre, deck.perturbation.width
-    return (inner + outer) / 2 if centre is None else centre, abs(
-        outer - inner
-    ) / 4 if width is None else width
+    middle, centre, width = closed_middle(geometry.radii), deck.perturbation.centre, deck.perturbation.width
+    quarter = abs(middle - geometry.radii[0]) / 2
+    return middle if centre is None else centre, quarter if width is None else width
 
 
 def check_seed(deck: GyrokineticDeck, geometry: Geometry) -> None:
@@ -48,7 +46,7 @@ def _seed(deck: GyrokineticDeck, geometry: Geometry, columns: dict[str, Array]) 
     equilibrium, (centre, width) = geometry.equilibrium, seed_band(deck, geometry)
     radius, angle = (each(columns["R"], columns["Z"]) for each in (equilibrium.radius, equilibrium.angle))
     closed = np.isfinite(angle)
-    angle = np.where(closed, (angle + np.pi) % (2 * np.pi) - np.pi, 0)
+    angle = np.where(closed, angle, 0)
     height = deck.perturbation.amplitude * closed * np.exp(-(((radius - centre) / width) ** 2) - angle**2)
     line = columns["phi"] - equilibrium.safety_factor(np.where(closed, radius, centre)) * angle
 

@@ -174,7 +174,7 @@ class Gyrokinetic:
     def _mean_gradient(self) -> float:
         """Of -n dT/dr over the mesh's volume, per minor radius."""
         triangles, profiles = self._geometry.triangles, self._geometry.profiles
-        r, z = triangles.vertices[triangles.corners].mean(axis=1).T
+        r, z = triangles.centres.T
         radius = self._geometry.equilibrium.radius(r, z)
         pressure = profiles.density(radius) * profiles.ion_temperature(radius)
         return float(np.average(-pressure * profiles.temperature_slope(radius), weights=r * triangles.areas))

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from motes.deck.errors import Problem
 from motes.mesh.tokamak import quasineutrality
 from motes.particles.gyro.markers import saved_bytes, weight_names, working_bytes
 from motes.solver.gyrokinetic import files
-from motes.solver.gyrokinetic.geometry import Geometry
+from motes.solver.gyrokinetic.geometry import Geometry, blaming
 from motes.solver.gyrokinetic.initial import check_seed
 from motes.solver.gyrokinetic.ions import field_settings, own_rows
 from motes.solver.gyrokinetic.model import Gyrokinetic
@@ -92,11 +91,8 @@ class GyrokineticPlan:
         return self.memory_bytes(rank)
 
     def build(self, ranks: Communicator, device: Device, stages: Stages) -> Gyrokinetic:
-        with ranks.together():
-            try:
-                return Gyrokinetic(self._deck, self._geometry, ranks, device, stages)
-            except Problem as problem:
-                raise self._deck.error(".".join(map(str, problem.path)), str(problem)) from None
+        with ranks.together(), blaming(self._deck):
+            return Gyrokinetic(self._deck, self._geometry, ranks, device, stages)
 
 
 def plan(deck: GyrokineticDeck, rank_count: int) -> GyrokineticPlan:

@@ -39,7 +39,7 @@ class Resolution:
     ) -> Resolution | None:
         """None if there is no wave, or no such surface."""
         mode, order = max(deck.fields.toroidal_modes), deck.mesh.order
-        width = min(radii[1], float(equilibrium.radius_of(equilibrium.reach))) - radii[0]
+        width = min(radii[1], equilibrium.closed_radius) - radii[0]
         if mode == 0 or width <= 0:
             return None
         pair = radii[0] + width * np.array([0.5, 0.501])
