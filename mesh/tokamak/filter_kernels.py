@@ -105,14 +105,8 @@ def _patches(trace: Trace, tables: _Tables, cuts: Flat) -> Iterator[tuple[Lanes,
         for patch in trace.range(cuts[item], cuts[item + 1]):
             place, row = tables.first_place[patch], tables.first_row[patch]
             node = place - place.quotient(tables.nodes) * tables.nodes
-            yield (
-                patch,
-                place,
-                node,
-                tables.first_place[patch + 1] - place,
-                row,
-                tables.first_row[patch + 1] - row,
-            )
+            count, height = tables.first_place[patch + 1] - place, tables.first_row[patch + 1] - row
+            yield patch, place, node, count, row, height
 
 
 def _copies_near(trace: Trace, charge: Charge, copies: Number, span: Flat) -> tuple[Lanes, Lanes]:
@@ -233,10 +227,8 @@ class Filter:
         counts = np.array([nodes.stop - nodes.start for nodes in shells.intervals])
         padded = -(-counts // _BLOCK) * _BLOCK
         self.positions = np.arange(counts.sum()) + np.repeat(starts_of(padded - counts)[:-1], counts)
-        nodes, most = (
-            int(padded.sum()),
-            _LANES_PATCH if in_lanes else _GPU_PATCH if device.is_gpu else _PLAIN_PATCH,
-        )
+        nodes = int(padded.sum())
+        most = _LANES_PATCH if in_lanes else _GPU_PATCH if device.is_gpu else _PLAIN_PATCH
         columns = np.zeros((SPAN + 1, nodes))
         columns[:, self.positions] = *shells.values.T, shells.angle
         *splines, angle = columns
@@ -303,7 +295,7 @@ class Filter:
         rows = -(-max(self._heights) // _ROWS_PER_VARIANT) * _ROWS_PER_VARIANT
         cpu, starts = self._device.host, starts_of(np.array(self._sizes))
         threads = max(1, min(cpu.threads, starts[-1] // _NODES_PER_THREAD))
-        # Each thread takes a range of radii, as it does of the markers.
+        # Of a single mode each thread then takes a range of radii, as it does of the markers.
         cuts = np.searchsorted(starts, starts[-1] * np.arange(threads + 1) // threads)
         return partial(cpu.bind_driver(code, rows, *arguments, self._tables, cuts, waves=[threads]), threads)
 

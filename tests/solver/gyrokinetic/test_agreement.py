@@ -53,6 +53,14 @@ def resumed(folder, steps, ranks=1, device="cpu"):
     return motes.open_run(folder)
 
 
+@pytest.mark.validation
+def test_the_narrowest_vectors_agree(tmp_path, monkeypatch):
+    widest = finished(DECKS["linear"])
+    monkeypatch.setenv("NUMBA_CPU_NAME", "generic")
+    monkeypatch.setenv("NUMBA_CPU_FEATURES", "")
+    assert_agree(state(motes.open_run(run(tmp_path / "run", DECKS["linear"]))), state(widest), 1e-11)
+
+
 def test_a_resumed_run_is_the_same_to_the_bit_without_its_input_files(tmp_path):
     write_circular_geqdsk(tmp_path / "g")
     deck = turbulent(equilibrium=from_file(tmp_path / "g", 1 / 60), time={"dt": 0.01, "steps": 8})
