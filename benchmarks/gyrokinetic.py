@@ -14,6 +14,8 @@ CASES = {
     "tuned, 3 times the markers": (3, 1, "tuned"),
     "tuned, 10 times the markers": (10, 1, "tuned"),
 }
+# These are short, and so vary most. They run three times, in turn, and the median counts.
+REPEATED = ["tuned", "tuned, 2 threads"] * 2
 
 
 def measure(folder: Path, steps: int, times: int, threads: int, kernel: str) -> dict[str, Any]:
@@ -27,18 +29,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=positive, default=160)
     steps = parser.parse_args().steps
-    rows, cost = [], {}
+    runs: dict[str, list[dict[str, Any]]] = {name: [] for name in CASES}
     with scratch() as folder:
-        for name, case in CASES.items():
+        for name in (*CASES, *REPEATED):
             progress(name)
-            found = measure(folder, steps, *case)
-            scale = 1e9 / (steps * case[0] * MARKERS)
-            cost[name] = scale * found["seconds"]["loop"]
-            stages = (f"{scale * found['stages'][stage]:.0f}" for stage in ("push", "deposit", "field"))
-            growth = found["results"]["modes"][0]["growth_rate"]
-            rows.append(
-                [name, f"{cost[name]:.0f}", *stages, f"{cost['plain'] / cost[name]:.2f}", f"{growth:.4f}"]
-            )
+            runs[name].append(measure(folder, steps, *CASES[name]))
+    rows, cost = [], {}
+    for name, repeats in runs.items():
+        found = sorted(repeats, key=lambda run: run["seconds"]["loop"])[len(repeats) // 2]
+        scale = 1e9 / (steps * CASES[name][0] * MARKERS)
+        cost[name] = scale * found["seconds"]["loop"]
+        stages = (f"{scale * found['stages'][stage]:.0f}" for stage in ("push", "deposit", "field"))
+        growth = found["results"]["modes"][0]["growth_rate"]
+        rows.append(
+            [name, f"{cost[name]:.0f}", *stages, f"{cost['plain'] / cost[name]:.2f}", f"{growth:.4f}"]
+        )
     headings = ["Case", "Step", "Push", "Deposit", "Field", "Times plain", "Growth rate"]
     print_table(f"cyclone.yaml: ns per marker and step, over {steps} steps", headings, rows)
     print(f"Two threads are {cost['tuned'] / cost['tuned, 2 threads']:.2f} times as fast as one.")
