@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import Any, Literal
@@ -23,17 +24,18 @@ End = Literal["periodic", "conductor", "insulating", "open"]
 _PART = {"conductor": "imag", "insulating": "real"}
 
 
-def _smooth_length(least: int) -> int:
-    from scipy.fft import next_fast_len
+@cache
+def _host_fft() -> ModuleType:
+    return import_module("scipy.fft")
 
-    return int(next_fast_len(least, real=True))
+
+def _smooth_length(least: int) -> int:
+    return int(_host_fft().next_fast_len(least, real=True))
 
 
 def _fft_for(array: DeviceArray) -> ModuleType:
     """NumPy's functions hand an array on a card to CuPy's."""
-    if not isinstance(array, np.ndarray):
-        return np.fft
-    return import_module("scipy.fft")
+    return _host_fft() if isinstance(array, np.ndarray) else np.fft
 
 
 class Line:
