@@ -14,25 +14,29 @@ from motes.comm.mail import Mail
 from motes.particles.census import Census
 from motes.particles.container import Particles
 from motes.particles.parcel import Parcel
-from motes.particles.routing import Bins, Routed, collect, insert, post, route
+from motes.particles.routing import Bins, Leavers, Routed, collect, insert, post, route
 from motes.particles.tiles import Tiling
 
 # The tally is all that the host learns in a step. After these come the size of each message and, for each
 # species, the pair of `Charges.broken`.
 _LEAVERS, _CROWDED, _MESSAGES = 0, 1, 2
+_RUN = 64  # leavers that the CPU collects at a time
 
 
 def _with_margin(count: int) -> int:
-    return count + count // 4 + 64
+    """In whole runs."""
+    return ((count + count // 4) // _RUN + 2) * _RUN
 
 
 class _Batch:
     """A parcel, with the kernels that deliver it."""
 
-    def __init__(self, tiling: Tiling, bins: Bins, species: Sequence[Particles], total: DeviceArray) -> None:
+    def __init__(
+        self, tiling: Tiling, bins: Bins, species: Sequence[Particles], total: DeviceArray, *, has_bins: bool
+    ) -> None:
         device, self.parcel = tiling.domain.device, Parcel(tiling.domain)
         self.routed = Routed(self.parcel.records, total, device.growing(np.int64), device.growing(np.int64))
-        self.route = device.bind(route, self.routed, tiling.tiles, bins)
+        self.route = device.bind(route, self.routed, tiling.tiles, bins, int(has_bins))
         self.inserts = [
             device.bind(insert, self.routed, tiling.tiles, number, each.columns)
             for number, each in enumerate(species)
@@ -79,14 +83,18 @@ class Migration:
         self._running_sum, self._tally = ledger[1 : source.size + 1], ledger[source.size :]
         self._bins = self._make_bins(census.size)
 
-        self._leavers = _Batch(self.tiling, self._bins, self.species, self._tally[_LEAVERS:])
+        self._leavers = _Batch(self.tiling, self._bins, self.species, self._tally[_LEAVERS:], has_bins=True)
         self._arrivals = _Batch(
-            self.tiling, self._bins, self.species, device.upload([np.iinfo(np.int64).max])
+            self.tiling, self._bins, self.species, device.upload([np.iinfo(np.int64).max]), has_bins=False
         )
-        self.inbox, records = self._arrivals.parcel, self._leavers.parcel.records
-        self._collects = [
-            device.bind(collect, each.columns, source.tiling.tiles, ledger[span.start :], number, records)
+        self.inbox, self._run = self._arrivals.parcel, 1 if device.is_gpu else _RUN
+        leavers = [
+            Leavers(each.columns, source.tiling.tiles, ledger[span.start :], number, self._run)
             for number, (each, span) in enumerate(zip(source.species, source.spans, strict=True))
+        ]
+        self._collects = [
+            device.bind(collect, each, self._leavers.routed, self.tiling.tiles, self._bins)
+            for each in leavers
         ]
         self.mail = Mail(domain.transports, self._neighbours)
         self._posts = [
@@ -127,7 +135,7 @@ class Migration:
         expected = self._expected_leavers
         self._leavers.reserve(expected)
         for launch in self._collects:
-            launch(expected)
+            launch(expected // self._run)
         self._start_counting()
         self._leavers.route(expected)
         if self._neighbours:

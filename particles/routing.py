@@ -30,6 +30,16 @@ class Bins(NamedTuple):
     upper: tuple[Flat, ...]
 
 
+class Leavers(NamedTuple):
+    """Those of one species, which are numbered tile by tile from `first_record`."""
+
+    columns: Columns
+    tiles: Tiles
+    first_record: Flat
+    species: int
+    run: int  # of records for one index, which share the search for their tile
+
+
 class Routed(NamedTuple):
     records: Records
     total: Flat  # one element: no record from this one on is in use
@@ -37,18 +47,11 @@ class Routed(NamedTuple):
     place: Flat  # in its bin
 
 
-@kernel(grain=8192)
-def collect(
-    index: int, columns: Columns, tiles: Tiles, first_record: Flat, species: int, records: Records
+@helper
+def _record(
+    index: int, slot: int, tile: int, columns: Columns, tiles: Tiles, species: int, records: Records
 ) -> None:
-    """The particles that were set aside, numbered tile by tile from `first_record`.
-
-    Walls mark theirs by the weight: none for one to drop, and negative for one that is to land.
-    """
-    if not first_record[0] <= index < first_record[tiles.total]:
-        return
-    tile = interval_of(index, first_record, tiles.total)
-    slot = columns.start[tile] + columns.filled[tile] + index - first_record[tile]
+    """Walls mark particles by the weight: none for one to drop, and negative for one that is to land."""
     records.words[index * records.size] = columns.id[slot]
     records.integers[species_at(records, index)] = LANDED if columns.reals[WEIGHT][slot] < 0.0 else species
     for number in range(len(columns.reals)):
@@ -80,11 +83,29 @@ def _bin_of(records: Records, index: int, tiles: Tiles, bins: Bins) -> int:
     return NOWHERE
 
 
+@kernel(grain=128)
+def collect(index: int, leavers: Leavers, routed: Routed, tiles: Tiles, bins: Bins) -> None:
+    """A run of the particles that were set aside become records, and learn their bins."""
+    columns, first_record = leavers.columns, leavers.first_record
+    first = max(index * leavers.run, first_record[0])
+    stop = min((index + 1) * leavers.run, first_record[leavers.tiles.total])
+    tile = interval_of(first, first_record, leavers.tiles.total) if first < stop else 0
+    for record in range(first, stop):
+        while first_record[tile + 1] <= record:
+            tile += 1
+        slot = columns.start[tile] + columns.filled[tile] + record - first_record[tile]
+        _record(record, slot, tile, columns, leavers.tiles, leavers.species, routed.records)
+        routed.bin[record] = _bin_of(routed.records, record, tiles, bins)
+
+
 @kernel(atomic=True)
-def route(index: int, routed: Routed, tiles: Tiles, bins: Bins) -> None:
+def route(index: int, routed: Routed, tiles: Tiles, bins: Bins, has_bins: int) -> None:
+    """Give a record its place."""
     if index >= routed.total[0]:
         return
-    routed.bin[index] = found = _bin_of(routed.records, index, tiles, bins)
+    if not has_bins:
+        routed.bin[index] = _bin_of(routed.records, index, tiles, bins)
+    found = routed.bin[index]
     if found >= bins.tiles:
         routed.place[index] = atomic_add(bins.message_sizes, found - bins.tiles, 1)
     elif found >= 0:
