@@ -203,6 +203,20 @@ class Memory:
     def add(self, at: Any, amount: Lanes) -> None:
         self[at] = self.load(at, amount.width) + amount
 
+    def _masked(self, verb: str, mask: Lanes, at: Any) -> tuple[str, list[Any]]:
+        name = f"llvm.masked.{verb}.v{mask.width}f{_bits(self._element)}.p0"
+        return name, [self._address(at, mask.width), ir.IntType(32)(self.dtype.itemsize), mask.value]
+
+    def load_where(self, mask: Lanes, at: Any) -> Lanes:
+        """Floats. The other lanes are zero, and their elements need not exist."""
+        (name, operands), kind = self._masked("load", mask, at), _vector(self._element, mask.width)
+        return Lanes(self.builder, call(self.builder, name, kind, [*operands, ir.Constant(kind, None)]))
+
+    def add_where(self, mask: Lanes, at: Any, amount: Lanes) -> None:
+        """The other lanes' elements are not touched, so they may be another thread's."""
+        name, operands = self._masked("store", mask, at)
+        call(self.builder, name, ir.VoidType(), [(self.load_where(mask, at) + amount).value, *operands])
+
     def take_ticket(self, at: Any) -> Lanes:
         """Add one to an int64 that other threads count up too, and give what it held."""
         before = self.builder.atomic_rmw("add", self._address(at, 1), INDEX(1), "monotonic")

@@ -33,6 +33,11 @@ class Trace:
         kind = ir.VectorType(element, values.size) if values.ndim else element
         return Lanes(self.builder, ir.Constant(kind, values.tolist()))
 
+    def first_lanes(self, count: Lanes) -> Lanes:
+        """A mask that is true in so many lanes."""
+        mask: Lanes = self.constant(range(self.width), np.int32) < count.to(np.int32)
+        return mask
+
     def local(self, size: int, dtype: DTypeLike) -> Memory:
         """Scratch of this thread's own, with no particular contents."""
         pointer = self._locals.alloca(ir.ArrayType(element_type(dtype), size))

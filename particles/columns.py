@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from motes.backend.marks import Flat, Vector, helper
+from motes.backend.marks import Flat, Number, Vector, helper
 
 # The real columns: three of momentum, the weight, and the offset in the cell along each axis. With a whole
 # cell beside it, an offset is as accurate far from the origin as near it.
 WEIGHT, OFFSET = 3, 4
+ALIGNMENT = 16  # of a tile's first slot: the widest lanes never reach into the next tile
 
 
 class Columns(NamedTuple):
@@ -36,7 +37,7 @@ def _swap(column: Flat, a: int, b: int) -> None:
 
 
 @helper
-def swap_particles(columns: Columns, a: int, b: int) -> None:
+def swap_particles(columns: Columns, a: Number, b: Number) -> None:
     for number in range(len(columns.reals)):
         _swap(columns.reals[number], a, b)
     _swap(columns.cell, a, b)

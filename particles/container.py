@@ -11,11 +11,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from motes.backend.marks import Flat, Number
 from motes.backend.memory import DeviceArray
-from motes.particles.columns import OFFSET, Columns
+from motes.particles.columns import ALIGNMENT, OFFSET, Columns
 from motes.particles.sorting import bind_set_aside, respace
 from motes.particles.tiles import CELL_TYPE, Tiling, cell_along
 
-ALIGNMENT = 16  # of a tile's first slot: the widest lanes never reach into the next tile
 CHUNK = 1 << 15  # particles handled at once outside the time step, to bound the memory that it takes
 
 

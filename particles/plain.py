@@ -146,7 +146,7 @@ class PlainKernels:
         def both() -> None:
             move()
             for each in species:
-                each.particles.set_aside(self._tiling.total)
+                each.particles.set_aside()
 
         return both
 

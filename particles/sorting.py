@@ -6,37 +6,73 @@ the tiles new starts.
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from functools import partial
+
 import numpy as np
 
-from motes.backend.device import Device, Launch
+from motes.backend.device import Device
 from motes.backend.gpu import Gpu
-from motes.backend.marks import BARRIER, BlockKernel, Flat, Team, helper, kernel
-from motes.backend.vocabulary import atomic_add
-from motes.particles.columns import Columns, swap_particles
-from motes.particles.tiles import Tiles, is_within
+from motes.backend.lanes import Lanes, Memory
+from motes.backend.marks import BARRIER, BlockKernel, Flat, Number, Team, driver, helper, kernel
+from motes.backend.trace import Trace
+from motes.backend.vocabulary import at_most, atomic_add
+from motes.particles.columns import ALIGNMENT, Columns, swap_particles
+from motes.particles.tiles import CELL_TYPE, Tiles, is_within
 
+_SCANNED = 64  # slots that the CPU tests at once, since every such test costs a branch that it cannot foresee
+_TILES_PER_THREAD = 64
 _THREADS = 128
 _LEAVERS, _CLAIMED = 0, 1  # counters in shared memory
 
 
 @helper
-def _stays(slot: int, tile: int, columns: Columns, tiles: Tiles) -> bool:
+def _stays(slot: Number, tile: Number, columns: Columns, tiles: Tiles) -> Number:
     return is_within(columns.cell[slot], tiles.first_cell[tile], tiles.last_cell[tile], len(tiles.origin))
 
 
-@kernel(grain=64, cpu_only=True)
-def _set_aside(tile: int, columns: Columns, tiles: Tiles, leaving: Flat) -> None:
-    low = columns.start[tile]
-    high = end = low + columns.filled[tile]
-    while low < high:
-        if not _stays(low, tile, columns, tiles):
-            high -= 1
-            while low < high and not _stays(high, tile, columns, tiles):
-                high -= 1
-            swap_particles(columns, low, high)
-        low += 1
-    leaving[tile] = end - high
-    columns.filled[tile] -= end - high
+def _leavers_from(
+    first: Lanes, end: Lanes, cells: Memory, corners: Sequence[Lanes], dimensions: int
+) -> Lanes:
+    """A bit for each of some slots. Those from the tile's end on mean nothing."""
+    bits, (lowest, highest) = first.like(0), (each.to(CELL_TYPE) for each in corners)
+    for group in range(0, _SCANNED, ALIGNMENT):
+        packed = cells.load(at_most(first + group, (end - 1) & -ALIGNMENT), ALIGNMENT)
+        bits |= (~is_within(packed, lowest, highest, dimensions)).as_bits() << group
+    return bits
+
+
+def _swap_with_last(
+    trace: Trace, low: Lanes, high: Memory, tile: Lanes, columns: Columns, tiles: Tiles
+) -> None:
+    """With the last before `high` that stays, to which that then points."""
+    high[0] -= 1
+    for _ in trace.repeat(lambda: (low < high[0]) & ~_stays(high[0], tile, columns, tiles)):
+        high[0] -= 1
+    swap_particles(columns, low, high[0])
+
+
+def set_aside_in_lanes(trace: Trace, tile: Lanes, columns: Columns, tiles: Tiles, leaving: Flat) -> None:
+    """Each leaver, from the first on, changes places with the last particle that stays."""
+    corners, dimensions = (tiles.first_cell[tile], tiles.last_cell[tile]), len(tiles.origin)
+    start, end = columns.start[tile], columns.start[tile] + columns.filled[tile]
+    high, bits = trace.local(1, np.int64), trace.local(1, np.int64)
+    high[0] = end
+    for first in trace.range(start, end, _SCANNED):
+        bits[0] = _leavers_from(first, end, columns.cell, corners, dimensions)
+        for _ in trace.repeat(lambda: (bits[0] < 0) | (bits[0] > 0)):
+            low = first + bits[0].lowest_bit()
+            bits[0] &= bits[0] - 1
+            with trace.when(low < high[0]):
+                _swap_with_last(trace, low, high, tile, columns, tiles)
+    leaving[tile] = end - high[0]
+    columns.filled[tile] = high[0] - start
+
+
+@driver
+def _set_aside(trace: Trace, _: None, columns: Columns, tiles: Tiles, leaving: Flat) -> None:
+    for tile in trace.items():
+        set_aside_in_lanes(trace, tile, columns, tiles, leaving)
 
 
 @helper
@@ -80,11 +116,15 @@ SET_ASIDE = BlockKernel(
 )
 
 
-def bind_set_aside(device: Device, columns: Columns, tiles: Tiles, leaving: Flat) -> Launch:
-    """The launch counts tiles."""
+def bind_set_aside(device: Device, columns: Columns, tiles: Tiles, leaving: Flat) -> Callable[[], None]:
+    """For all tiles."""
     if isinstance(device, Gpu):
-        return device.bind_blocks(SET_ASIDE, columns, tiles, leaving, threads=_THREADS, shared=(2, np.int32))
-    return device.bind(_set_aside, columns, tiles, leaving)
+        launch = device.bind_blocks(
+            SET_ASIDE, columns, tiles, leaving, threads=_THREADS, shared=(2, np.int32)
+        )
+        return partial(launch, tiles.total)
+    in_threads = device.host.bind_driver(_set_aside, None, columns, tiles, leaving, waves=[tiles.total])
+    return partial(in_threads, tiles.total // _TILES_PER_THREAD)
 
 
 @helper

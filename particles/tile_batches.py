@@ -13,10 +13,8 @@ from motes.backend.trace import Trace
 from motes.backend.vocabulary import at_most
 from motes.mesh.domain import Layout
 from motes.particles.columns import OFFSET, WEIGHT, Columns
-from motes.particles.tile_gather import TileGather
+from motes.particles.tile_gather import TileGather, batch_size
 from motes.particles.tiles import Tiles, cell_along, tile_corner
-
-BATCH = 32
 
 
 class TiledMesh(NamedTuple):
@@ -49,7 +47,7 @@ class Batch:
         dimensions = len(columns.reals) - OFFSET
         for member in trace.range(0, self._size, width):
             slot = self._first_slot + member
-            live = trace.constant(range(width), np.int32) < (self._size - member).to(np.int32)
+            live = trace.first_lanes(self._size - member)
             packed = columns.cell.load(slot, width).to(np.int32)
             cells = [cell_along(packed, axis, dimensions) for axis in range(dimensions)]
             yield Group(
@@ -68,13 +66,13 @@ class Batch:
         for group in self.groups():
             gather.place(group.member, group.cells, group.offsets)
             for column in (*self._columns.reals, self._columns.cell, self._columns.id):
-                column.prefetch(group.slot + 2 * BATCH)
+                column.prefetch(group.slot + 2 * batch_size(self._trace))
         for member in self.members():
             gather.interpolate(member)
 
 
-def batches(trace: Trace, columns: Columns, tile: Lanes, size: int) -> Iterator[Batch]:
-    end = columns.start[tile] + columns.filled[tile]
+def batches(trace: Trace, columns: Columns, tile: Lanes) -> Iterator[Batch]:
+    size, end = batch_size(trace), columns.start[tile] + columns.filled[tile]
     for slot in trace.range(columns.start[tile], end, size):
         yield Batch(trace, columns, slot, at_most(end - slot, size))
 

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from motes.backend.marks import Flat, Number, formula, helper
+from motes.backend.marks import Flat, Number, formula
 from motes.comm.boxes import Box, Index
 from motes.mesh.domain import Domain, Layout
 
 # Powers of two. Larger tiles miss the cache; smaller ones lose more particles in each step.
 TILE_SHAPES: dict[int, Index] = {1: (32,), 2: (16, 16), 3: (4, 8, 8)}
+_BLOCKS_PER_COLOUR = 32  # enough for the threads of a rank to share
 
 # A particle's cell within its tile is packed into one integer, with a field for each axis. A field holds the
 # cell plus a margin, so it can lie outside, and keeps its top bit clear, so all can be compared at once.
@@ -45,13 +46,13 @@ def packed_cell(cells: Number, axis: int, dimensions: int) -> Number:
     return cell_step(cells + longest_reach(dimensions), axis, dimensions)
 
 
-@helper
-def is_within(packed: int, first: int, last: int, dimensions: int) -> bool:
+@formula
+def is_within(packed: Number, first: Number, last: Number, dimensions: int) -> Number:
     """Whether a packed cell lies between two others, along every axis."""
     tops = 0
     for axis in range(dimensions):
         tops += cell_step(1 << (_CELL_BITS // dimensions - 1), axis, dimensions)
-    return (((packed | tops) - first) & ((last | tops) - packed) & tops) == tops
+    return (((packed | tops) - first) & ((last | tops) - packed) & tops) >= tops
 
 
 class Tiles(NamedTuple):
@@ -148,14 +149,21 @@ class Tiling:
         near: NDArray[np.bool_] = np.minimum(self.origin, beyond).min(axis=0) < self.domain.guards
         return near
 
+    def _block_shape(self) -> list[int]:
+        """Long along the last axis, if there are blocks to spare: a tile then finds its rows in the cache."""
+        reach, cells = 2 * self.domain.guards - 1, self.domain.box.shape
+        *across, length = (-(-reach // size) * size for size in self.shape)
+        lines = math.prod(-(-count // size) for count, size in zip(cells, across, strict=False))
+        pieces = -(-(_BLOCKS_PER_COLOUR << self.dimensions) // lines)
+        return [*across, length * max(1, -(-cells[-1] // length) // pieces)]
+
     def coloured(self) -> tuple[NDArray[Any], NDArray[Any], list[int]]:
         """The tiles in the order of work, where each item of work starts in it, and the items per colour.
 
         An item is a block of tiles. Blocks of one colour have another between them, wider than the guards
         that both write, so threads never add to one node at once and sums keep their order.
         """
-        reach = 2 * self.domain.guards - 1
-        block = self.origin // np.array([-(-reach // size) * size for size in self.shape])[:, None]
+        block = self.origin // np.array(self._block_shape())[:, None]
         colour = np.ravel_multi_index(tuple(block % 2), (2,) * self.dimensions)
         item = np.ravel_multi_index(tuple(block), tuple(block.max(axis=1) + 1))
         order = np.lexsort((item, colour))

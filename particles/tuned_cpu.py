@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from motes.backend.cpu import Cpu, CpuLaunch
+from motes.backend.cpu import Cpu
 from motes.backend.lanes import Lanes
 from motes.backend.marks import Driver, Flat, Vector, driver
 from motes.backend.trace import Trace
@@ -32,10 +32,11 @@ from motes.particles.pushers import (
     times,
 )
 from motes.particles.shapes import cross_section, first_nodes, locate, path, spline
+from motes.particles.sorting import set_aside_in_lanes
 from motes.particles.species import LARGEST_GAMMA, Charges, Motion, Scheme, Species
-from motes.particles.tile_batches import BATCH, Group, TiledMesh, batches, occupied_tiles, own_tiles
+from motes.particles.tile_batches import Batch, Group, TiledMesh, batches, occupied_tiles, own_tiles
 from motes.particles.tile_deposit import Rows, TileSum
-from motes.particles.tile_gather import TileGather
+from motes.particles.tile_gather import TileGather, batch_size
 from motes.particles.tiles import Tiling, cell_step
 
 _SLOTS_PER_THREAD = 8192  # less work than this does not repay waking a thread
@@ -56,11 +57,11 @@ class _Current:
         lowest, highest = first_nodes(order)
         self._across = [tuple(axis for axis in axes if axis != component) for component in range(3)]
         self.sums = [
-            TileSum(trace, settings.tile, across, (lowest - 1, highest), order + 2, order + 1, BATCH)
+            TileSum(trace, settings.tile, across, (lowest - 1, highest), order + 2, order + 1)
             for across in self._across
         ]
-        self._means = [Rows(trace, order + 2, BATCH) for _ in axes]
-        self._spreads = [Rows(trace, order + 2, BATCH) for _ in axes]
+        self._means = [Rows(trace, order + 2) for _ in axes]
+        self._spreads = [Rows(trace, order + 2) for _ in axes]
         self._order = order
 
     def put(self, group: Group, ends: Sequence[Lanes], velocity: Vector, charge: Lanes) -> None:
@@ -73,12 +74,13 @@ class _Current:
             fluxes = paths[axis].flux if axis < len(paths) else [velocity[axis]]
             total.put(group.member, firsts, [charge * flux for flux in fluxes])
 
-    def _plane(self, member: Lanes, across: Index) -> Any:
+    def _plane(self, member: Lanes, across: Index) -> Sequence[Lanes | float]:
         if len(across) < 2:
-            return self._means[across[0]].row(member) if across else 1.0
+            return [self._means[across[0]].row(member) if across else 1.0]
         a, b = across
-        down = (rows[a].down_plane(member) for rows in (self._means, self._spreads))
-        return cross_section(*down, *(rows[b].across_plane(member) for rows in (self._means, self._spreads)))
+        down = (rows[a].down_patches(member) for rows in (self._means, self._spreads))
+        mean, spread = (rows[b].across_patch(member) for rows in (self._means, self._spreads))
+        return [cross_section(each[0], each[1], mean, spread) for each in zip(*down, strict=True)]
 
     def add(self, member: Lanes) -> None:
         planes = [self._plane(member, across) for across in self._across]
@@ -104,6 +106,21 @@ def _pushed(settings: _Settings, u: Vector, felt: Sequence[Lanes]) -> Vector:
     return push(settings.scheme.pusher, u, (ex, ey, ez), (turn[0], turn[1], turn[2]))
 
 
+def _accelerate(
+    trace: Trace, settings: _Settings, charges: Charges, batch: Batch, gather: TileGather
+) -> None:
+    fields = [trace.local(batch_size(trace), trace.real) for _ in range(gather.components)]
+    batch.gather(gather)
+    for group in batch.groups():
+        for memory, field in zip(fields, gather.felt(group.member), strict=True):
+            memory[group.member] = charges.half_kick * field
+    for group in batch.groups():
+        felt = [memory.load(group.member, trace.width) for memory in fields]
+        u = _pushed(settings, batch.momentum(group), felt)
+        for column, component in zip(charges.columns.reals, u, strict=False):
+            column[group.slot] = where(group.live, component, 0.0)
+
+
 def _advance_species(
     trace: Trace,
     settings: _Settings,
@@ -113,24 +130,22 @@ def _advance_species(
     gather: TileGather,
     current: _Current | None,
 ) -> None:
-    gammas = trace.local_zeros(trace.width, trace.real)
-    for batch in batches(trace, charges.columns, tile, BATCH):
-        batch.gather(gather)
+    """Roots and quotients have short loops of their own, in which the processor overlaps their waits."""
+    gammas, inverses = trace.local_zeros(trace.width, trace.real), trace.local(batch_size(trace), trace.real)
+    for batch in batches(trace, charges.columns, tile):
+        _accelerate(trace, settings, charges, batch, gather)
         for group in batch.groups():
-            felt = [charges.half_kick * field for field in gather.felt(group.member)]
-            u = _pushed(settings, batch.momentum(group), felt)
-            for column, component in zip(charges.columns.reals, u, strict=False):
-                column[group.slot] = where(group.live, component, 0.0)
+            gamma = lorentz_factor(batch.momentum(group))
+            inverses[group.member] = 1.0 / gamma
+            gammas.add(0, gamma)
         for group in batch.groups():
-            u = batch.momentum(group)
-            gamma = lorentz_factor(u)
-            velocity = times(1.0 / gamma, u)
+            velocity = times(inverses.load(group.member, trace.width), batch.momentum(group))
             ends = _move(charges.columns, group, velocity, motion)
             if current:
                 current.put(group, ends, velocity, charges.charge * batch.weight(group))
             else:
-                gamma = where(is_in_reach(velocity, motion.courant, motion.longest), gamma, LARGEST_GAMMA)
-            gammas.add(0, gamma)
+                in_reach = is_in_reach(velocity, motion.courant, motion.longest)
+                gammas[0] = where(in_reach, gammas.load(0, trace.width), LARGEST_GAMMA)
         if current:
             for member in batch.members():
                 current.add(member)
@@ -142,13 +157,13 @@ def _advance_species(
 def _advance(
     trace: Trace, settings: _Settings, mesh: TiledMesh, every_species: Any, motion: Motion, target: Flat
 ) -> None:
-    gather = TileGather(trace, settings.tile, settings.scheme.order, 6, BATCH)
+    gather = TileGather(trace, mesh.layout, settings.tile, settings.scheme.order, 6)
     current = _Current(trace, settings)
     for tile, corner, extent in occupied_tiles(trace, mesh, every_species):
-        gather.fill(mesh.fields + corner, mesh.layout, extent)
-        for charges, set_aside in every_species():
+        gather.fill(mesh.fields + corner, extent)
+        for charges, leaving in every_species():
             _advance_species(trace, settings, charges, tile, motion, gather, current)
-            set_aside(tile)
+            set_aside_in_lanes(trace, tile, charges.columns, mesh.tiles, leaving)
         for axis, total in enumerate(current.sums):
             component = target + (corner + axis * mesh.layout.component)
             total.flush(component, mesh.layout, extent, motion.current_scale[axis])
@@ -156,12 +171,14 @@ def _advance(
 
 @driver
 def _leap(trace: Trace, settings: _Settings, mesh: TiledMesh, every_species: Any, motion: Motion) -> None:
-    gather = TileGather(trace, settings.tile, settings.scheme.order, 6 if settings.magnetised else 3, BATCH)
+    gather = TileGather(
+        trace, mesh.layout, settings.tile, settings.scheme.order, 6 if settings.magnetised else 3
+    )
     for tile, corner, extent in occupied_tiles(trace, mesh, every_species):
-        gather.fill(mesh.fields + corner, mesh.layout, extent)
-        for charges, set_aside in every_species():
+        gather.fill(mesh.fields + corner, extent)
+        for charges, leaving in every_species():
             _advance_species(trace, settings, charges, tile, motion, gather, None)
-            set_aside(tile)
+            set_aside_in_lanes(trace, tile, charges.columns, mesh.tiles, leaving)
 
 
 class _Density:
@@ -170,8 +187,8 @@ class _Density:
     def __init__(self, trace: Trace, settings: _Settings) -> None:
         self._order, across = settings.scheme.order, tuple(range(len(settings.tile)))[-2:]
         nodes = self._order + 1
-        self.sum = TileSum(trace, settings.tile, across, first_nodes(self._order), nodes, nodes, BATCH)
-        self._rows = [Rows(trace, nodes, BATCH) for _ in across]
+        self.sum = TileSum(trace, settings.tile, across, first_nodes(self._order), nodes, nodes)
+        self._rows = [Rows(trace, nodes) for _ in across]
 
     def put(self, group: Group, weight: Lanes) -> None:
         located = [locate(self._order, offset) for offset in group.offsets]
@@ -185,10 +202,10 @@ class _Density:
 
     def add(self, member: Lanes) -> None:
         first, last = self._rows[0], self._rows[-1]
-        self.sum.add(
-            member,
-            last.row(member) if first is last else first.down_plane(member) * last.across_plane(member),
-        )
+        if first is last:
+            self.sum.add(member, [last.row(member)])
+        else:
+            self.sum.add(member, [down * last.across_patch(member) for down in first.down_patches(member)])
 
 
 @driver
@@ -196,7 +213,7 @@ def _deposit(trace: Trace, settings: _Settings, mesh: TiledMesh, every_species: 
     density = _Density(trace, settings)
     for tile, corner, extent in occupied_tiles(trace, mesh, every_species):
         for charges, _ in every_species():
-            for batch in batches(trace, charges.columns, tile, BATCH):
+            for batch in batches(trace, charges.columns, tile):
                 for group in batch.groups():
                     density.put(group, charges.charge * batch.weight(group))
                 for member in batch.members():
@@ -208,13 +225,13 @@ def _deposit(trace: Trace, settings: _Settings, mesh: TiledMesh, every_species: 
 def _measure(
     trace: Trace, settings: _Settings, mesh: TiledMesh, charges: Charges, target: Flat, energy: Flat
 ) -> None:
-    gather = TileGather(trace, settings.tile, settings.scheme.order, 3, BATCH)
+    gather = TileGather(trace, mesh.layout, settings.tile, settings.scheme.order, 3)
     density = _Density(trace, settings)
     for tile, corner, extent in own_tiles(trace, mesh):
         with trace.when(charges.columns.filled[tile] > 0):
-            gather.fill(mesh.fields + corner, mesh.layout, extent)
+            gather.fill(mesh.fields + corner, extent)
             energies = trace.local_zeros(trace.width, np.float64)
-            for batch in batches(trace, charges.columns, tile, BATCH):
+            for batch in batches(trace, charges.columns, tile):
                 batch.gather(gather)
                 for group in batch.groups():
                     ex, ey, ez = gather.felt(group.member)
@@ -252,9 +269,7 @@ class CpuKernels(PlainKernels):
     ) -> Callable[[], None]:
         if not species:
             return lambda: None
-        every_species = [
-            (each.charges, cast(CpuLaunch, each.particles.set_aside).as_callback()) for each in species
-        ]
+        every_species = [(each.charges, each.particles.leaving) for each in species]
         launch = self._bind(work, settings, self._tiled_mesh, every_species, *arguments, waves=waves)
         return lambda: launch(sum(each.particles.slots for each in species) // _SLOTS_PER_THREAD)
 

@@ -157,7 +157,7 @@ class GpuKernels(PlainKernels):
         def advance_interior() -> None:
             for each, launch in zip(species, launches, strict=True):
                 launch(self._tiling.total - border, border)
-                each.particles.set_aside(self._tiling.total)
+                each.particles.set_aside()
 
         return Advance(advance_border, advance_interior)
 

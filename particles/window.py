@@ -121,7 +121,7 @@ class Conveyor:
         for drop in self._drops:
             drop(self._indices)
         for particles in migration.species:
-            particles.set_aside(self._tiles)
+            particles.set_aside()
         migration.prepare()
         migration.trade()
         migration.settle()
