@@ -42,8 +42,9 @@ def cell_nearness(d: Vector, softening_2: Number) -> Number:
 @formula
 def with_star(sums: Sums, d: Vector, mass: Number, near: Number) -> Sums:
     """`d` points from the target to the star, and `near` is their nearness."""
-    pull = mass * (near * near * near)
-    return sums[0] + pull * d[0], sums[1] + pull * d[1], sums[2] + pull * d[2], sums[3] + mass * near
+    depth = mass * near
+    pull = depth * (near * near)
+    return sums[0] + pull * d[0], sums[1] + pull * d[1], sums[2] + pull * d[2], sums[3] + depth
 
 
 @formula
