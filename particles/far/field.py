@@ -70,7 +70,11 @@ class Field:
         if not least > 0:
             raise ValueError("far forces need a softening or a floor above 0")
         heaviest, farthest = self._stars.measure(origin)
-        own = len(self._tables[0]), heaviest, max(farthest, self._tracers.measure(origin)[1])
+        present = [self._stars]
+        if len(self._tables[1]) or self._tracers.count:  # those that have just gone must be unloaded
+            farthest = max(farthest, self._tracers.measure(origin)[1])
+            present.append(self._tracers)
+        own = len(self._tables[0]), heaviest, farthest
         counts, masses, distances = zip(*self._ranks.allgather(own), strict=True)
         if max(distances) > WIDEST_SPAN * least:
             raise mark_shared(InputError(_too_wide(max(distances), least)))
@@ -78,7 +82,7 @@ class Field:
         softening, floor = softening * scales.length, floor * scales.length
         self._limits.set(softening**2, floor**2, floor, self._opening_angle)
         self.method = choose_method(self._asked, sum(counts))
-        present, solver = [self._stars, self._tracers], self._solver()
+        solver = self._solver()
         for points in present:
             points.load(scales)
         self.work = solver.add_forces(counts)
@@ -88,7 +92,7 @@ class Field:
 
     def _release(self, device: Device, scratch: list[GrowingArray]) -> None:
         """So that the forces, the search and the rest of a step do not all hold their memory at once."""
-        if sum(map(len, self._tables)) > _MOST_TO_HOLD:
+        if len(self._tables[0]) + len(self._tables[1]) > _MOST_TO_HOLD:
             for array in scratch:
                 device.discard(array.values)
 

@@ -30,7 +30,8 @@ def fresh_bytes(sizes: Mapping[int, int]) -> dict[int, Bytes]:
 
 
 def _sorted(pairs: Indices) -> Indices:
-    return pairs[np.lexsort((pairs[:, 1], pairs[:, 0]))] if len(pairs) > 1 else pairs
+    """As one key each, which is several times as fast as `lexsort`. Rows number fewer than 2³¹."""
+    return pairs.take((pairs[:, 0] << 32 | pairs[:, 1]).argsort(), axis=0) if len(pairs) > 1 else pairs
 
 
 class _Swept:
@@ -90,7 +91,8 @@ class Neighbours:
             stars, tracers = np.vstack([stars, foreign_stars]), np.vstack([tracers, foreign_tracers])
             stars[:, 1] += first_star
             tracers[:, 1] += first_star
-        stars.sort(axis=1)
+        one, other = stars.T
+        stars[:, 0], stars[:, 1] = np.minimum(one, other), np.maximum(one, other)
         return Pairs(_sorted(stars), _sorted(tracers))
 
     def _index_other_ranks(self) -> Indices:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from motes.backend.marks import Flat, Vector, helper, kernel
+from motes.backend.marks import Flat, helper, kernel
 from motes.particles.bodies import FINE, MASS, ORBIT, POSITION, STRAY, VELOCITY, WIDTH, own_radius
+from motes.particles.close.vectors import closest_approach
 from motes.particles.far.keys import INNER_MEDIANS, key_of
 
 # The places in a `step`. Boxes are drawn in a frame that moves with the typical star, in units of a typical
@@ -83,11 +84,6 @@ def draw_box(body: int, rows: Flat, step: Flat, boxes: Flat, keys: Flat) -> None
 
 
 @helper
-def _dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]  # type: ignore[no-any-return]
-
-
-@helper
 def _relative(ones: Flat, one: int, others: Flat, other: int, axis: int) -> tuple[float, float]:
     coarse = ones[one + POSITION + axis] - others[other + POSITION + axis]
     fine = ones[one + FINE + axis] - others[other + FINE + axis]
@@ -101,11 +97,7 @@ def keep_if_close(pair: int, ones: Flat, others: Flat, step: Flat, found: Flat) 
     x, u = _relative(ones, one, others, other, 0)
     y, v = _relative(ones, one, others, other, 1)
     z, w = _relative(ones, one, others, other, 2)
-    start, path = (x, y, z), (u * step[DT], v * step[DT], w * step[DT])
-    approach, length_2 = -_dot(start, path), _dot(path, path)
-    share = 0.0 if approach <= 0.0 else 1.0 if approach >= length_2 else approach / length_2
-    nearest = x + share * path[0], y + share * path[1], z + share * path[2]
     own = own_radius(max(ones[one + MASS], others[other + MASS]), step[RADIUS], step[MEAN_MASS])
     reach = own + ones[one + STRAY] + others[other + STRAY] + _SLACK * (abs(x) + abs(y) + abs(z))
-    if _dot(nearest, nearest) > reach * reach:
+    if closest_approach((x, y, z), (u, v, w), step[DT]) > reach * reach:
         found[2 * pair] = -1

@@ -89,7 +89,9 @@ def _count_by_group(bodies: Bodies, groups: int) -> Indices:
 
 def _outwards(bodies: Bodies, core: Core) -> tuple[Indices, Rows]:
     """The rows that have not escaped, from the centre out, and their distances from it."""
-    rows = np.flatnonzero(bodies.column(ESCAPED) == 0)
+    rows = (bodies.column(ESCAPED) == 0).nonzero()[0]
+    if not len(rows):
+        return rows, np.zeros(0)
     radii = distances(bodies.vectors(POSITION), core.centre)[rows]
     order = radii.argsort()
     return rows[order], radii[order]
