@@ -8,6 +8,7 @@ from motes.backend.marks import Flat, Vector, helper, routine
 from motes.particles.bodies import (
     FAR,
     FINE,
+    ID,
     MASS,
     NEAR,
     POSITION,
@@ -63,6 +64,16 @@ def in_frame(group: Group, table: Flat, row: int) -> tuple[Vector, Vector]:
     return plus(place, vector_at(table, row + FINE)), velocity
 
 
+@helper
+def _share_radius(group: Group, a: int) -> None:
+    """Within its tie, or a passing star would pull the members apart by the split alone."""
+    reals = group.reals
+    for _ in range(2):  # the first pass finds the largest
+        for b in range(0, group.end, ROW):
+            if reals[b + LABEL] == reals[a + LABEL]:
+                reals[a + RADIUS] = reals[b + RADIUS] = max(reals[a + RADIUS], reals[b + RADIUS])
+
+
 @routine
 def load(memory: Memory, end: int, stars: Flat, last_table: Flat) -> Group:
     """The members' sources are in place. The last may be from another table than the stars'."""
@@ -83,10 +94,8 @@ def load(memory: Memory, end: int, stars: Flat, last_table: Flat) -> Group:
         for axis in range(3):
             far_place = table[row + POSITION + axis] - group.settings[FAR_ORIGIN + axis]
             reals[a + ROUNDED + axis] = np.float32(far_place)
-        # A tie shares one radius, or a passing star would pull its members apart by the split alone.
-        for b in range(0, end, ROW):
-            if reals[b + LABEL] == reals[a + LABEL]:
-                reals[a + RADIUS] = max(reals[a + RADIUS], reals[b + RADIUS])
+        if table[row + TIE] != table[row + ID]:
+            _share_radius(group, a)
     group.notes[WORK] += (end // ROW) ** 2
     return group
 

@@ -62,7 +62,8 @@ KEPLER = 8  # 1 if a binary on its own is drifted along its ellipse
 FAR_ORIGIN = 9
 OMEGA, TURN = 12, 13  # of the frame, and the cosine and sine of its angle in half a step
 LONGEST_SLOWED = 15  # period
-SETTINGS = 16
+SOFT_TIME = 16  # for which the soft forces kick: about half a step
+SETTINGS = 17
 
 EVERYWHERE = 1e100  # a radius within which all bodies lie
 

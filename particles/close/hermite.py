@@ -10,14 +10,14 @@ SHORTEST_STEP = 2.0**-50  # as a fraction of the span, so that times stay exact
 
 @helper
 def taylor(x: Vector, v: Vector, a: Vector, jerk: Vector, time: float) -> tuple[Vector, Vector]:
-    place = along(x, along(v, along(a, jerk, time / 3.0), 0.5 * time), time)
+    place = along(x, along(v, along(a, jerk, time * (1.0 / 3.0)), 0.5 * time), time)
     return place, along(v, along(a, jerk, 0.5 * time), time)
 
 
 @helper
 def integral(start: Vector, end: Vector, start_rate: Vector, end_rate: Vector, time: float) -> Vector:
     """Of the cubic that has these values and rates. It corrects the velocity, and then the place."""
-    return times(along(plus(start, end), minus(start_rate, end_rate), time / 6.0), 0.5 * time)
+    return times(along(plus(start, end), minus(start_rate, end_rate), time * (1.0 / 6.0)), 0.5 * time)
 
 
 @helper
@@ -40,7 +40,8 @@ def squared_rate(mass: float, squared: float, squared_speed: float) -> float:
 @helper
 def block_step(last: float, now: float, wanted: float) -> float:
     """The power of two, at most 1, that follows the last step. It must divide the time."""
-    step = 2.0 * last if last < 1.0 and now % (2.0 * last) == 0.0 else last
+    may_double = last < 1.0 and 2.0 * last <= wanted and int(now / last) & 1 == 0
+    step = 2.0 * last if may_double else last
     while not step <= wanted and step >= SHORTEST_STEP:
         step *= 0.5
     return step

@@ -8,7 +8,20 @@ from motes.backend.marks import Flat, routine
 from motes.particles.bodies import NEAR, put_vector, vector_at
 from motes.particles.close.changeover import hard_weight
 from motes.particles.close.copies import row_of
-from motes.particles.close.group import DT, FLOOR, KICK, ROUNDED, ROW, Group, M, V, X, pair_radius, softened
+from motes.particles.close.group import (
+    DT,
+    FLOOR,
+    KICK,
+    ROUNDED,
+    ROW,
+    SOFT_TIME,
+    Group,
+    M,
+    V,
+    X,
+    pair_radius,
+    softened,
+)
 from motes.particles.close.nodes import scatter
 from motes.particles.close.ties import STEPS_IN_A_FAST_ORBIT, tie_up
 from motes.particles.close.vectors import ZERO, add_to, along, difference, square
@@ -41,9 +54,9 @@ def correct_far_forces(group: Group, a: int, table: Flat) -> None:
 
 @routine
 def kick(group: Group) -> None:
-    """By half a step, with the accelerations in KICK."""
-    dt = group.settings[DT]
+    """With the accelerations in KICK."""
+    time = group.settings[SOFT_TIME]
     scatter(group)
     for a in range(0, group.end, ROW):
-        add_to(group.reals, a + V, vector_at(group.reals, a + KICK), 0.5 * dt)
-    tie_up(group, STEPS_IN_A_FAST_ORBIT * dt, 0.5 * dt)
+        add_to(group.reals, a + V, vector_at(group.reals, a + KICK), time)
+    tie_up(group, STEPS_IN_A_FAST_ORBIT * group.settings[DT], time)

@@ -45,6 +45,7 @@ class Neighbours:
             partial(cpu.bind(phases.run_phase, tables, self._orders, self._links, memory), 1, thread)
             for thread, memory in enumerate(self._memories)
         ]
+        self._star_pairs = self._tracer_pairs = 0
         self.work = 0  # pairs of stars looked at outside clumps, for the caller to read and clear
         self.binaries = 0  # with multiples, at the last `retie`
         self.passing = 0, 0  # likewise, the sums of that name in `group`
@@ -68,7 +69,8 @@ class Neighbours:
     def link(self, star_pairs: NDArray[np.int64], tracer_pairs: NDArray[np.int64]) -> None:
         """The pairs are of this rank's rows, and make the groups of the phases that follow."""
         stars, tracers, held = len(self._stars), len(self._tracers), self._links
-        self._counts[: links.LARGEST] = stars, tracers, len(star_pairs), len(tracer_pairs)
+        self._star_pairs, self._tracer_pairs = len(star_pairs), len(tracer_pairs)
+        self._counts[: links.LARGEST] = stars, tracers, self._star_pairs, self._tracer_pairs
         for array, pairs in ((held.star_pairs, star_pairs), (held.tracer_pairs, tracer_pairs)):
             array.reserve(pairs.size)
             array.values[: pairs.size] = pairs.ravel()
@@ -83,7 +85,9 @@ class Neighbours:
             memory.links.reserve(most * group.ROW)
             memory.clump_links.reserve(clump.PERTURBERS + most)
 
-    def half_kick(self) -> None:
+    def half_kick(self, soft_time: float) -> None:
+        """The outside forces always kick for half a step."""
+        self.settings[group.SOFT_TIME] = soft_time
         self._run(phases.HALF_KICK)
 
     def drift(self) -> None:
@@ -96,18 +100,18 @@ class Neighbours:
         self._run(phases.RETIE)
 
     def _run(self, phase: int) -> None:
-        if self._counts[links.TRACER_PAIRS] and phase in (phases.HALF_KICK, phases.DRIFT):
+        if self._tracer_pairs and phase in (phases.HALF_KICK, phases.DRIFT):
             self._earlier_stars.replace(self._stars.rows)
-        notes, *others = self._run_on(self._stars, phase, self._counts[links.STAR_PAIRS])
-        notes = sum(others, notes)
+        notes = self._run_on(self._stars, phase, self._star_pairs)
         self.work += int(notes[group.WORK])
         if phase == phases.RETIE:
             self.binaries = int(notes[group.BINARIES])
             self.passing = int(notes[group.PASSING_WEIGHT]), int(notes[group.PASSING_RATE])
         if len(self._tracers):
-            self._run_on(self._tracers, phase, self._counts[links.TRACER_PAIRS])
+            self._run_on(self._tracers, phase, self._tracer_pairs)
 
-    def _run_on(self, bodies: Bodies, phase: int, pairs: int) -> list[NDArray[np.float64]]:
+    def _run_on(self, bodies: Bodies, phase: int, pairs: int) -> NDArray[np.float64]:
+        """Gives the sum of the threads' notes."""
         useful = (pairs + len(bodies) // _BODIES_PER_PAIR) // _PAIRS_PER_THREAD
         threads = max(1, min(len(self._workers), useful))
         self._orders[:] = phase, bodies is self._tracers, threads
@@ -118,4 +122,5 @@ class Neighbours:
         for notes in all_notes:
             if notes[group.FAILED]:
                 raise StuckError(int(bodies.rows[int(notes[group.FAILED]) - 1, ID]))
-        return all_notes
+        total: NDArray[np.float64] = sum(all_notes[1:], all_notes[0])
+        return total

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from motes.backend.marks import Flat, helper, kernel, routine
 from motes.particles.bodies import (
+    FAR,
     ID,
     NEAR,
     ORBIT,
@@ -34,6 +35,7 @@ from motes.particles.close.group import (
     NODE,
     NONE,
     ROW,
+    SOFT_TIME,
     SOURCE,
     Group,
     Memory,
@@ -43,7 +45,7 @@ from motes.particles.close.kick import correct_far_forces, kick
 from motes.particles.close.links import STARS, TRACERS, Links
 from motes.particles.close.nodes import scatter
 from motes.particles.close.ties import foresee, tie_up
-from motes.particles.close.vectors import ZERO, add_to, plus
+from motes.particles.close.vectors import ZERO, add_to, along, times
 
 HALF_KICK, DRIFT, RETIE = range(3)
 PHASE, FOR_TRACERS, THREADS = range(3)  # the places in the orders
@@ -67,8 +69,8 @@ def _alone(phase: int, table: Flat, row: int, settings: Flat) -> None:
     put_vector(table, row + NEAR, ZERO)
     table[row + NEAR + 3] = 0.0
     if phase == HALF_KICK:
-        acceleration = plus(soft_acceleration(table, row), vector_at(table, row + OUTSIDE))
-        add_to(table, row + VELOCITY, acceleration, 0.5 * dt)
+        soft = times(vector_at(table, row + FAR), settings[SOFT_TIME])
+        add_to(table, row + VELOCITY, along(soft, vector_at(table, row + OUTSIDE), 0.5 * dt), 1.0)
     else:
         table[row + TIE], table[row + STRAY] = table[row + ID], 0.0
         put_vector(table, row + ORBIT, ZERO)

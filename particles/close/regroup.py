@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from motes.backend.marks import helper, routine
 from motes.particles.bodies import put_vector, vector_at
-from motes.particles.close.changeover import INNER
+from motes.particles.close.changeover import CLOSE
 from motes.particles.close.group import (
     CLUMPING,
     COUNT,
@@ -40,7 +40,7 @@ from motes.particles.close.ties import STEPS_IN_A_FAST_ORBIT, tie_up
 from motes.particles.close.vectors import difference, plus, square
 
 _CROWD, _LEAST_CLUMPING = 10, 1e-7
-_HASTE = 0.6  # nodes ask to be joined only well within the distance at which they then are
+_CAUTION = 1 / 0.6  # nodes ask to be joined only well within the distance at which they then are
 
 
 @helper
@@ -68,9 +68,9 @@ def should_join(group: Group, one: int, other: int, members_squared: float, node
     """For two members of different nodes."""
     a, b = group.links[one + NODE], group.links[other + NODE]
     return (
-        _members_are_close(group, one, other, members_squared / _HASTE)
-        or _clumps_are_close(group, a, b, nodes_squared / _HASTE)
-    ) and can_join(group, a, b, nodes_squared / _HASTE)
+        _members_are_close(group, one, other, members_squared * _CAUTION)
+        or _clumps_are_close(group, a, b, nodes_squared * _CAUTION)
+    ) and can_join(group, a, b, nodes_squared * _CAUTION)
 
 
 @helper
@@ -128,7 +128,7 @@ def _clump_together(group: Group) -> int:
 @routine
 def regroup(group: Group) -> None:
     """In a crowd only the closer members join, since large clumps would perturb each other badly."""
-    group.notes[CLUMPING] = INNER
+    group.notes[CLUMPING] = CLOSE
     most = _CROWD if group.settings[FLOOR] > 0.0 else MOST_IN_A_CLUMP
     while _clump_together(group) > most and group.notes[CLUMPING] > _LEAST_CLUMPING:
         group.notes[CLUMPING] *= 0.25

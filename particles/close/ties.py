@@ -7,7 +7,7 @@ from math import acos, inf, pi, sqrt
 from motes.backend.marks import Flat, Vector, helper, routine
 from motes.backend.vocabulary import floor
 from motes.particles.bodies import ORBIT, STRAY, put_vector, vector_at
-from motes.particles.close.changeover import INNER
+from motes.particles.close.changeover import CLOSE
 from motes.particles.close.copies import radius_of, row_of
 from motes.particles.close.group import (
     ACCELERATION,
@@ -67,6 +67,21 @@ def _most_attractive(group: Group, a: int) -> int:
             if strength > strongest:
                 best, strongest = b, strength
     return best
+
+
+@helper
+def _any_bound(group: Group, longest_period: float) -> bool:
+    """Whether some pair might be a tie. Mostly none is, and this test is far quicker than the search."""
+    reals, fastest = group.reals, (2.0 * pi / longest_period) ** 2
+    for a in range(0, group.end, ROW):
+        for b in range(a + ROW, group.end, ROW):
+            mass, place, velocity = relative_orbit(group, a, b)
+            squared, radius = square(place), max(reals[a + NODE_RADIUS], reals[b + NODE_RADIUS])
+            is_bound = squared * square(velocity) ** 2 <= 4.0 * mass * mass
+            # No orbit reaches beyond twice its axis.
+            if is_bound & (squared <= radius * radius) & (squared**3 * fastest**2 <= 64.0 * mass * mass):
+                return True
+    return False
 
 
 @helper
@@ -149,7 +164,7 @@ def tie_up(group: Group, longest_period: float, kick_time: float) -> None:
     reals, links = group.reals, group.links
     for a in range(0, group.end, ROW):
         links[a + STABLE_COUNT] = 0
-    if group.settings[SOFTENING] > 0.0:
+    if group.settings[SOFTENING] > 0.0 or not _any_bound(group, longest_period):
         return
     # From the last, so that a planet joins its star before the star joins another.
     a = group.end
@@ -192,7 +207,7 @@ def _deflection(group: Group, a: int) -> float:
             least = closest_approach(place, velocity, dt)
             reach = max(reals[a + NODE_RADIUS], reals[b + NODE_RADIUS]) ** 2
             if least < reach:
-                if square(place) > INNER * INNER * reach:
+                if square(place) > CLOSE * CLOSE * reach:
                     _note_passing(group, a, b, square(velocity) * group.settings[CHANGEOVER] ** 2 / reach)
                 turned = 2.0 * sqrt(square(velocity) + mass / sqrt(square(place))) / mass
                 change += reals[b + NODE_M] * min(turned, 0.5 * dt / least if least > 0.0 else inf)

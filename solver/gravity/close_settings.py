@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from motes.solver.gravity.integrator import Setting
 
 _ETA = 0.06
-_SLOWED_PERTURBATION = 3e-5
+_SLOWED_PERTURBATION = 1e-4
 
 
 def close_integrator(setting: Setting, stars: Bodies, tolerance: float) -> Neighbours:

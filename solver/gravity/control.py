@@ -13,8 +13,9 @@ from dataclasses import dataclass
 from motes.solver.gravity.core import SPHERE, Core
 
 LARGEST_GROUP = 256
-_FIRST_NEIGHBOURS, _MOST_NEIGHBOURS = 0.7, 1.2
+_FIRST_NEIGHBOURS, _MOST_NEIGHBOURS = 0.85, 1.2
 _MEMORY, _SUDDEN = 32, 1.7  # in revisions, and as a factor
+_FEWEST_IN_A_CORE = 12
 _FALL = 8.0  # a neighbour at the changeover is as fast as if it had fallen to 1/4 of the radius
 _CORE_ANGLE = 0.05  # of an orbit in the core, per step
 # Work, in units of one pair in a direct sum.
@@ -31,20 +32,24 @@ def orbit_limit(core: Core) -> float:
     return _CORE_ANGLE / math.sqrt(SPHERE * core.density) if core.density else math.inf
 
 
-def _steps_across(stars: int) -> float:
-    """The radius, at the core's speed. The more stars, the less each encounter's error weighs."""
-    return min(max(9 - math.log2(max(stars, 1) / 4096), 7.0), 9.0)
+def _steps_across(stars: int, deflection: float) -> float:
+    """The radius, at the core's speed. `deflection` is m / r v² there, about the angle of a passage.
+
+    The more stars, the less each passage's error weighs. But in a small core the passages turn sharply,
+    which the other stars' kicks meet at random, and that error falls only with the square of the step.
+    """
+    for_passages = min(max(9 - 1.5 * math.log2(max(stars, 1) / 4096), 6.0), 9.0)
+    return max(for_passages, min(440 * deflection, 16.0))
+
+
+def _average(usual: float, wanted: float) -> float:
+    """A step that shrank whenever the core happened to be dense would pump energy out of the cluster."""
+    return usual * math.pow(wanted / usual, 1 / _MEMORY)
 
 
 def _follow(usual: float, wanted: float) -> float:
-    """A slow average, unless the change is large.
-
-    A step that shrank whenever the core happened to be dense, and grew whenever it was loose, would pump
-    energy out of the cluster.
-    """
-    if not wanted / _SUDDEN < usual < wanted * _SUDDEN:
-        return wanted
-    return usual * math.pow(wanted / usual, 1 / _MEMORY)
+    """Slowly, unless the change is large."""
+    return _average(usual, wanted) if wanted / _SUDDEN < usual < wanted * _SUDDEN else wanted
 
 
 @dataclass
@@ -81,14 +86,21 @@ class Control:
         self._weigh_work()
         if not core.number_density:
             return
-        self.spacing = _follow(self.spacing, math.cbrt(1 / (SPHERE * core.number_density)))
+        spacing, longest = math.cbrt(1 / (SPHERE * core.number_density)), orbit_limit(core)
+        if spacing < self.spacing and (core.radius / spacing) ** 3 < _FEWEST_IN_A_CORE:
+            # A few stars that pass each other. A change made just then would keep their large error for good.
+            longest *= (self.spacing / spacing) ** 1.5
+            self.spacing = _average(self.spacing, spacing)
+        else:
+            self.spacing = _follow(self.spacing, spacing)
         radius = fixed_radius or self.spacing * math.cbrt(self.neighbours)
         is_new = is_far_from(self.radius, radius)
         if is_new:
             self.radius = radius
         reach = max(self.radius, softening)
         self.speed = _follow(self.speed, math.sqrt(max(core.speed**2 + _FALL * mean_mass / reach, passing)))
-        dt = min(reach / (_steps_across(stars) * self.speed), orbit_limit(core))
+        across = _steps_across(stars, mean_mass / (reach * self.speed**2))
+        dt = min(reach / (across * self.speed), longest)
         if is_new or is_far_from(self.dt, dt):
             self.dt = dt
 

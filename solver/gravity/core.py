@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +23,7 @@ SPHERE = 4 * math.pi / 3
 _LOTS = stream_key(0, "core")
 
 
-@dataclass(frozen=True)
-class Core:
+class Core(NamedTuple):
     centre: Rows
     velocity: Rows
     radius: float

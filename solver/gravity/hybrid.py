@@ -59,9 +59,9 @@ class Hybrid(Split):
             self._largest_group = int(self._ranks.max(self._close.largest_group))
             self._control.largest_group = max(self._control.largest_group, self._largest_group)
 
-    def _half_kick(self, dt: float) -> None:
+    def _half_kick(self, dt: float, lean: float) -> None:
         with self._stage("kick"):
-            self._close.half_kick()
+            self._close.half_kick((0.5 + lean) * dt)
 
     def _drift(self, dt: float) -> None:
         with self._stage("close drift"):
@@ -80,7 +80,7 @@ class Hybrid(Split):
         """Gives the groups' work since the last time, and the number of stars."""
         close = self._close
         close.retie()
-        own = np.array([close.work, close.binaries, len(self._stars), *close.passing], float)
+        own = float(close.work), close.binaries, len(self._stars), *close.passing
         work, binaries, stars, weight, shares = self._ranks.sum(own).tolist()
         self._control.note_passing(weight, shares * float(self.changeover_radius / close.settings[DT]) ** 2)
         self._binaries, close.work = int(binaries), 0

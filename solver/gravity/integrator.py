@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from motes.comm.communicator import Communicator
     from motes.deck.gravity import GravityDeck
     from motes.solver.gravity.core import Core
-    from motes.solver.gravity.outside import Outside
+    from motes.solver.gravity.surroundings import Surroundings
     from motes.solver.stages import Stages
 
 
@@ -26,7 +26,7 @@ class Setting:
     ranks: Communicator
     device: Device
     stage: Stages
-    outside: Outside
+    outside: Surroundings
     stars: Bodies
     tracers: Bodies
     warnings: list[str]
@@ -52,14 +52,16 @@ class Integrator(ABC):
         """Those that this rank advances, which may be copies of another's."""
         return self._stars
 
-    def step(self, time: float, dt: float) -> None:
-        self._half_kick(dt)
+    def step(self, time: float, dt: float, lean: float) -> None:
+        """Where the far forces are only the soft part, `lean` steps move from the last kick to the first."""
+        self._half_kick(dt, lean)
         self._drift(dt)
         self._far_forces()
-        with self._stage("outside"):
-            for bodies in (self._stars, self._tracers):
-                self._outside.accelerate(bodies, time + dt, dt / 2)
-        self._half_kick(dt)
+        if self._outside.active:
+            with self._stage("outside"):
+                for bodies in (self._stars, self._tracers):
+                    self._outside.accelerate(bodies, time + dt, dt / 2)
+        self._half_kick(dt, -lean)
         self._settle()
 
     def refresh(self, time: float) -> None:
@@ -72,7 +74,7 @@ class Integrator(ABC):
         """Asked before each step. If not, the integrator has changed its method and wants a refresh."""
         return True
 
-    def _half_kick(self, dt: float) -> None:
+    def _half_kick(self, dt: float, lean: float) -> None:
         with self._stage("kick and drift"):
             for bodies in (self._stars, self._tracers):
                 bodies.vectors(VELOCITY)[:] += dt / 2 * (bodies.vectors(FAR) + bodies.vectors(OUTSIDE))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -52,29 +52,29 @@ class Gravity:
 
     def advance(self, step: int, until: float) -> None:
         try:
-            dt, end = self._choose_step(until)
+            dt, steps_left = self._choose_step(until)
             power = self._outside.power(self._stars)
             while not self._integrator.is_ready_for(dt):
                 self._integrator.refresh(self.time)
                 self._revise_step()
-                dt, end = self._choose_step(until)
-            self._integrator.step(self.time, dt)
+                dt, steps_left = self._choose_step(until)
+            self._integrator.step(self.time, dt, self._pace.lean(steps_left))
         except StuckError as error:
             raise SimulationError(str(error)) from None
-        self.time, self.last_dt = end, dt
+        self.time, self.last_dt = until if steps_left == 1 else self.time + dt, dt
         if self._outside.has_formulas:
             self._budget.added += dt / 2 * float(self._ranks.sum(power + self._outside.power(self._stars)))
         if self._pace.survey_is_due(self.time) or self.time == until:
             self._survey(step + 1)
 
     def _choose_step(self, until: float) -> tuple[float, float]:
-        """Its length and its end. The steps up to `until` are of one length, and the last ends on it."""
-        wanted = self._wanted_step()
+        """Its length, and how many such steps end on `until`."""
+        wanted, steps = self._wanted_step(), math.inf
         if until < math.inf:
             steps = max(math.ceil((until - self.time) / wanted * (1 - _SLACK)), 1)
             wanted = (until - self.time) / steps
             if steps == 1:
-                return wanted, until
+                return wanted, steps
         if wanted == math.inf:
             raise mark_shared(
                 InputError("fewer than two stars set no step. Give time.dt, or use advance_to.")
@@ -83,11 +83,11 @@ class Gravity:
             raise mark_shared(
                 SimulationError(f"no step can be taken from t = {self.time!r}: it would last {wanted:.3g}.")
             )
-        return wanted, self.time + wanted
+        return wanted, steps
 
     def _core(self) -> Core:
         core = self._surveyed_core
-        return replace(core, centre=core.centre + (self.time - self._pace.surveyed_at) * self._drift)
+        return core._replace(centre=core.centre + (self.time - self._pace.surveyed_at) * self._drift)
 
     def _find_core(self) -> Core:
         """Between surveys it moves with the whole cluster, since its own velocity is mostly noise."""
@@ -188,7 +188,7 @@ class Gravity:
         self._revise_step()
 
     def state(self) -> State:
-        core = {name: np.asarray(value).tolist() for name, value in asdict(self._surveyed_core).items()}
+        core = {name: np.asarray(value).tolist() for name, value in self._surveyed_core._asdict().items()}
         metadata = {
             "time": self.time,
             "last_dt": self.last_dt,

@@ -11,7 +11,7 @@ from motes.solver.gravity import initial, restart
 from motes.solver.gravity.choice import integrator_name
 from motes.solver.gravity.integrator import Setting
 from motes.solver.gravity.model import Gravity
-from motes.solver.gravity.outside import Outside
+from motes.solver.gravity.surroundings import Surroundings
 
 if TYPE_CHECKING:
     from motes.backend.device import Device
@@ -96,7 +96,7 @@ class GravityPlan:
 
     def build(self, ranks: Communicator, device: Device, stages: Stages) -> Gravity:
         return Gravity(
-            Setting(self._deck, ranks, device, stages, Outside(self._deck), Bodies(), Bodies(), [])
+            Setting(self._deck, ranks, device, stages, Surroundings(self._deck), Bodies(), Bodies(), [])
         )
 
 

@@ -109,10 +109,10 @@ class FewBody(_Whole):
         ) + self._deck.gravity.softening**2
         return min(usual, 2 * _ANGLE * math.sqrt((squares**1.5 / (one + other)[:, MASS]).min()))
 
-    def _half_kick(self, dt: float) -> None:
+    def _half_kick(self, dt: float, lean: float) -> None:
         if self._outside.active:
             with self._stage("kick"):
-                self._close.half_kick()
+                self._close.half_kick(dt / 2)
 
     def _drift(self, dt: float) -> None:
         with self._stage("close drift"):

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import motes
-from motes.solver.gravity.control import LARGEST_GROUP
+from motes.solver.gravity.control import LARGEST_GROUP, Control
+from motes.solver.gravity.core import Core
 
 from stars import binary, energy, finished, gravity, ias15, listed, misses, orbit, rows_of, sphere, started
 
@@ -95,6 +96,31 @@ def test_an_encounter_with_a_binary_far_from_the_origin_follows_ias15(aim, mass)
     settings = {"changeover_radius": 0.04, "slow_down": "off", "eta": 0.01}
     end = rows_of(finished(with_dt(gravity(start, 0.06, gravity=settings), 5e-5)))
     assert misses(end, ias15(start, 0.06)).max() < 1e-5
+
+
+def test_passages_that_are_under_way_at_the_start_and_the_end_leave_little_error():
+    """One star begins in the changeover of another and ends in that of a third."""
+    start = np.array(
+        [[1e-5, 0, 0, 0, 1, 0, 0], [1e-5, -0.05, 0.02, 0, 0, 0, 0], [1e-5, 1.06, 0, 0.02, 0, 0, 0]]
+    )
+    end = rows_of(finished(with_dt(gravity(start, 1, gravity={"changeover_radius": 0.1}), 0.01)))
+    expected = ias15(start, 1)
+    changes = np.linalg.norm((expected - start)[1:, 4:], axis=1)
+    assert (np.linalg.norm((end - expected)[1:, 4:], axis=1) < 2e-4 * changes).all()
+
+
+def test_a_dense_core_shrinks_the_radius_at_once_but_a_chance_clump_does_not():
+    def revised(radius, number_density):
+        control, still = Control(), np.zeros(3)
+        for size, density in ((0.1, 1e4), (radius, number_density)):
+            control.revise(Core(still, still, size, 1e-3 * density, 1.0, density), 1000, 1e-3, 0.0, None)
+            control.note_step(1e4, 1e6, 1000)
+        return control
+
+    usual, clump, dense = revised(0.1, 1e4), revised(0.02, 16e4), revised(0.05, 16e4)
+    assert (clump.radius, clump.dt) == (usual.radius, usual.dt)
+    assert dense.radius < usual.radius / 2
+    assert dense.dt / dense.radius < 0.8 * usual.dt / usual.radius
 
 
 def test_slow_down_keeps_what_a_passing_star_does_to_a_binary():

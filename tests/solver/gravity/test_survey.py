@@ -1,7 +1,5 @@
 """The core and the radii, against the Plummer model and against plain sums."""
 
-from dataclasses import astuple
-
 import numpy as np
 import pytest
 from scipy.integrate import quad
@@ -43,7 +41,7 @@ CORE_DENSITY = 5 / 4 * moment(3) / moment(2)
 
 
 def numbers(core):
-    return np.hstack(astuple(core))
+    return np.hstack(core)
 
 
 @pytest.mark.parametrize("count", [16000, 100000])
