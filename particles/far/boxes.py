@@ -141,6 +141,10 @@ class BoxIndex:
         self._order.reserve(order.size)
         self._order.values[: order.size] = order
         self._blocks.reserve(_BLOCK * sum(blocks))
+        self.refill()
+
+    def refill(self) -> None:
+        """With as many boxes as before, in the same order. Any order gives the same overlaps."""
         self._fill(1)
 
     def outline(self) -> NDArray[np.float32]:

@@ -90,9 +90,12 @@ class Field:
             points.store()
         self._release(self._device, self._stars.scratch + self._tracers.scratch + solver.scratch)
 
+    def _keeps_scratch(self) -> bool:
+        return len(self._tables[0]) + len(self._tables[1]) <= _MOST_TO_HOLD
+
     def _release(self, device: Device, scratch: list[GrowingArray]) -> None:
         """So that the forces, the search and the rest of a step do not all hold their memory at once."""
-        if len(self._tables[0]) + len(self._tables[1]) > _MOST_TO_HOLD:
+        if not self._keeps_scratch():
             for array in scratch:
                 device.discard(array.values)
 
@@ -102,7 +105,7 @@ class Field:
 
     def pairs(self, dt: float, radius: float, mean_mass: float) -> Pairs:
         """Those that come within the larger own radius plus both STRAYs, on straight lines during `dt`."""
-        pairs = self._neighbours.pairs(dt, radius, mean_mass)
+        pairs = self._neighbours.pairs(dt, radius, mean_mass, self._keeps_scratch())
         self._release(self._device.host, self._neighbours.scratch)
         return pairs
 

@@ -17,6 +17,8 @@ from motes.particles.far.boxes import BoxIndex
 
 Indices = NDArray[np.int64]
 
+_REUSES = 7  # of a sort. In as many steps a body moves about as far as its nearest neighbour is.
+
 
 class Pairs(NamedTuple):
     """Global rows, indexed [pair, end] and sorted. A pair is on the rank of one of its stars."""
@@ -40,14 +42,22 @@ class _Swept:
     def __init__(self, cpu: Cpu, bodies: Bodies, stars: Bodies, step: Rows, found: GrowingArray) -> None:
         self.bodies, self.index, self._keys = bodies, BoxIndex(cpu, found), cpu.growing(np.int64)
         self.scratch = [self._keys, *self.index.scratch]
-        self._draw = cpu.bind(sweeps.draw_box, bodies.table, step, self.index.boxes, self._keys)
+        self._draw = cpu.bind(sweeps.draw_box, bodies.table, step, self.index.boxes)
+        self._find_keys = cpu.bind(sweeps.find_box_key, step, self.index.boxes, self._keys)
+        self._in_order = self._reuses_left = 0
         self._sift = cpu.bind(sweeps.keep_if_close, bodies.table, stars.table, step, found)
 
-    def draw(self) -> None:
+    def draw(self, keeps_order: bool = False) -> None:
         count = len(self.bodies)
         self.index.boxes.reserve(6 * count)
-        self._keys.reserve(count)
         self._draw(count)
+        if keeps_order and self._reuses_left and count == self._in_order:
+            self._reuses_left -= 1
+            self.index.refill()
+            return
+        self._in_order, self._reuses_left = count, _REUSES if keeps_order else 0
+        self._keys.reserve(count)
+        self._find_keys(count)
         self.index.build(self._keys.values[:count].argsort())
 
     def close_to(self, stars: _Swept) -> Indices:
@@ -69,16 +79,17 @@ class Neighbours:
         self.scratch = [found, *self._stars.scratch, *self._tracers.scratch]
         self._find_frame = cpu.bind(sweeps.find_frame, stars.table, self._step, np.zeros(sweeps.SAMPLES))
 
-    def pairs(self, dt: float, radius: float, mean_mass: float) -> Pairs:
+    def pairs(self, dt: float, radius: float, mean_mass: float, keeps_scratch: bool) -> Pairs:
+        keeps_order = keeps_scratch and self._ranks.size == 1  # among ranks, bodies change rows
         count = len(self._stars.bodies)
         self._step[: sweeps.CENTRE], self._step[sweeps.SIZE] = (dt, radius, mean_mass), 1
         if count:
             self._find_frame(1, count)
         shares = self._ranks.allgather((count, len(self._tracers.bodies), self._step))
         self._step[:] = max(shares, key=lambda share: share[0])[2]
-        self._stars.draw()
+        self._stars.draw(keeps_order)
         if len(self._tracers.bodies) or self._ranks.size > 1:
-            self._tracers.draw()
+            self._tracers.draw(keeps_order)
         stars, tracers = self._stars.close_to(self._stars), self._tracers.close_to(self._stars)
         if self._ranks.size > 1:
             before = shares[: self._ranks.rank]

@@ -60,16 +60,8 @@ def _side(value: float, rounding: float) -> float:
     return _LARGEST * (1.0 if side > 0.0 else -1.0) if abs(side) > _LARGEST else side
 
 
-@helper
-def _key_of_box(boxes: Flat, at: int, step: Flat) -> int:
-    twice_middle = boxes[at] - boxes[at + 3], boxes[at + 1] - boxes[at + 4], boxes[at + 2] - boxes[at + 5]
-    width = -min(boxes[at] + boxes[at + 3], boxes[at + 1] + boxes[at + 4], boxes[at + 2] + boxes[at + 5])
-    inner = 2.0 * INNER_MEDIANS * max(step[SPREAD] / step[SIZE], 1.0)
-    return key_of(twice_middle, inner) >> 1 | int(width > _WIDE) << 62
-
-
 @kernel(grain=8192, cpu_only=True)
-def draw_box(body: int, rows: Flat, step: Flat, boxes: Flat, keys: Flat) -> None:
+def draw_box(body: int, rows: Flat, step: Flat, boxes: Flat) -> None:
     row, scale = WIDTH * body, 1.0 / step[SIZE]
     # No own radius is below RADIUS, so two such margins add up to the larger own radius or more.
     own = own_radius(rows[row + MASS], step[RADIUS], step[MEAN_MASS])
@@ -80,7 +72,15 @@ def draw_box(body: int, rows: Flat, step: Flat, boxes: Flat, keys: Flat) -> None
         low, high = scale * (min(start, end) - margin), scale * (max(start, end) + margin)
         rounding = _ROUNDING * max(-low, high)
         boxes[6 * body + axis], boxes[6 * body + 3 + axis] = _side(low, rounding), _side(-high, rounding)
-    keys[body] = _key_of_box(boxes, 6 * body, step)
+
+
+@kernel(grain=8192, cpu_only=True)
+def find_box_key(body: int, step: Flat, boxes: Flat, keys: Flat) -> None:
+    at = 6 * body
+    twice_middle = boxes[at] - boxes[at + 3], boxes[at + 1] - boxes[at + 4], boxes[at + 2] - boxes[at + 5]
+    width = -min(boxes[at] + boxes[at + 3], boxes[at + 1] + boxes[at + 4], boxes[at + 2] + boxes[at + 5])
+    inner = 2.0 * INNER_MEDIANS * max(step[SPREAD] / step[SIZE], 1.0)
+    keys[body] = key_of(twice_middle, inner) >> 1 | int(width > _WIDE) << 62
 
 
 @helper

@@ -34,8 +34,8 @@ class Core(NamedTuple):
 
 def distances(points: Rows, centre: Rows) -> Rows:
     # By columns, which is three times as fast as by rows of three.
-    x, y, z = (points[:, axis] - centre[axis] for axis in range(3))
-    lengths: Rows = np.sqrt(x * x + y * y + z * z)
+    apart = np.subtract(points.T, centre[:, None], order="C")
+    lengths: Rows = np.sqrt(np.add.reduce(np.square(apart, out=apart)))
     return lengths
 
 

@@ -45,9 +45,9 @@ def columns(
     """Masses and radii are of the bodies that have not escaped. `escaped` is `Escapers.counts`."""
     groups, unit = len(deck.bodies), deck.unit_system.G
     star_rows, radii = _outwards(stars, core)
-    tracer_rows, tracer_radii = _outwards(tracers, core)
     masses, star_groups = stars.column(MASS)[star_rows], stars.column(GROUP)[star_rows]
-    tracer_groups, weights = tracers.column(GROUP)[tracer_rows], whole_weights(ranks, masses)
+    tracer_rows, tracer_radii = _outwards(tracers, core)
+    weights = whole_weights(ranks, masses)
     births = stars.column(BIRTH_MASS)[star_rows] if mass_bins else masses
     edges = [edge * unit * (1 - _ROUNDING) for edge in mass_bins[:-1]]
     edges += [edge * unit * (1 + _ROUNDING) for edge in mass_bins[-1:]]
@@ -64,7 +64,7 @@ def columns(
         if totals[number]:
             series.append(Series(radii[members], weights[members], percents))
         else:
-            light = tracer_radii[tracer_groups == number]
+            light = tracer_radii[tracers.column(GROUP)[tracer_rows] == number]
             series.append(Series(light, np.ones(len(light), np.int64), percents))
         for index, in_bin in enumerate(in_bins if _may_have_mass(group) else ()):
             chosen = np.flatnonzero(members & in_bin)
@@ -84,14 +84,16 @@ def _may_have_mass(group: Group) -> bool:
 
 
 def _count_by_group(bodies: Bodies, groups: int) -> Indices:
+    if groups == 1:
+        return np.array([len(bodies)])
     return np.bincount(bodies.column(GROUP).astype(np.int64), minlength=groups)
 
 
 def _outwards(bodies: Bodies, core: Core) -> tuple[Indices, Rows]:
     """The rows that have not escaped, from the centre out, and their distances from it."""
+    if not len(bodies):
+        return np.zeros(0, np.int64), np.zeros(0)
     rows = (bodies.column(ESCAPED) == 0).nonzero()[0]
-    if not len(rows):
-        return rows, np.zeros(0)
     radii = distances(bodies.vectors(POSITION), core.centre)[rows]
     order = radii.argsort()
     return rows[order], radii[order]

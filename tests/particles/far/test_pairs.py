@@ -45,6 +45,15 @@ def test_no_pair_is_missed_and_none_added(count):
     assert count < 1000 or min(map(len, pairs)) > 100
 
 
+def test_an_order_that_is_kept_from_earlier_bodies_loses_no_pair():
+    field, stars, _ = field_of(unruly(400, 0))
+    for seed, count in enumerate([400, 400, 390, 390]):
+        stars.replace(rows := unruly(count, seed))
+        expected = field_of(rows)[0].pairs(DT, RADIUS, 1e-3).stars
+        assert len(expected)
+        np.testing.assert_array_equal(field.pairs(DT, RADIUS, 1e-3).stars, expected)
+
+
 def test_a_gpu_searches_on_its_host(gpu_device):
     assert len(assert_complete(unruly(400, 0), unruly(0, 1), device=gpu_device).stars)
 
