@@ -54,10 +54,11 @@ def _read(path: Path) -> bytes | None:
     return code if hashlib.sha256(code).digest() == digest else None
 
 
-def _write(path: Path, code: bytes) -> None:
+def write_whole(path: Path, content: bytes) -> None:
+    """No reader ever sees a part of it."""
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         unfinished = Path(folder, path.name)
-        unfinished.write_bytes(hashlib.sha256(code).digest() + code)
+        unfinished.write_bytes(content)
         unfinished.replace(path)
 
 
@@ -76,7 +77,7 @@ def remembered(label: str, key: str, build: Callable[[], bytes]) -> bytes:
         if not (built := _read(path)):
             built = build()
             with suppress(OSError):
-                _write(path, built)
+                write_whole(path, hashlib.sha256(built).digest() + built)
     return built
 
 

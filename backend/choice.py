@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from motes.backend.cache import cache_directory, is_writable
 from motes.backend.cpu import Cpu
-from motes.backend.cuda_probe import cuda_obstacle, has_card
+from motes.backend.cuda_probe import REFUSAL, cuda_obstacle, has_card
 from motes.backend.device import Device
 from motes.deck.errors import InputError
 
@@ -38,7 +38,7 @@ def _open_cpu(threads: int | None, ranks_on_node: int) -> Cpu:
 
 def _open_cuda(node_rank: int, host: Cpu) -> Device:
     if obstacle := cuda_obstacle():
-        raise InputError(f"the device cuda cannot be used: {obstacle}")
+        raise InputError(REFUSAL + obstacle)
     from motes.backend.cuda import CudaRuntime
     from motes.backend.gpu import Gpu
 
@@ -63,9 +63,13 @@ def _open_best(node_rank: int, host: Cpu) -> Device:
     return host
 
 
-def open_device(name: str, threads: int | None, node_rank: int = 0, ranks_on_node: int = 1) -> Device:
+def check_device_name(name: str) -> None:
     if name.lower() not in DEVICES:
         raise InputError(f"there is no device {name!r}; use one of {', '.join(DEVICES)}")
+
+
+def open_device(name: str, threads: int | None, node_rank: int = 0, ranks_on_node: int = 1) -> Device:
+    check_device_name(name)
     if threads is not None and threads < 1:
         raise InputError(f"the number of threads must be at least 1, not {threads}")
     host = _open_cpu(threads, ranks_on_node)

@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from motes.backend.arguments import Block, working_type
 from motes.backend.cubin import cubin_for, runtime_arguments, variant_of
+from motes.backend.cuda_probe import INSTALL, REFUSAL
 from motes.backend.memory import address_of
 from motes.backend.runtime import Binding, Card
 from motes.deck.errors import InputError
@@ -43,7 +44,7 @@ def _require_compiler_for(capability: int) -> None:
     known = [each for each in nvrtc.nvrtcGetSupportedArchs()[1] if each >= _OLDEST_CAPABILITY]
     if capability not in known:
         raise InputError(
-            f"the device cuda cannot be used: the card has compute capability {capability / 10}, and the "
+            f"{REFUSAL}the card has compute capability {capability / 10}, and the "
             f"installed compilers know some from {min(known) / 10} to {max(known) / 10}. motes[cuda12] takes "
             "cards from 7.0 on, and an up-to-date motes[cuda13] the newest."
         )
@@ -65,10 +66,7 @@ class CudaRuntime:
         except InputError:
             raise
         except Exception as error:
-            raise InputError(
-                f"the device cuda cannot be used: CuPy does not start ({str(error).strip()}). Install one of "
-                "motes[cuda12] and motes[cuda13], as the CUDA version that nvidia-smi shows allows."
-            ) from None
+            raise InputError(f"{REFUSAL}CuPy does not start ({str(error).strip()}). {INSTALL}") from None
         facts = cupy.cuda.runtime.getDeviceProperties(self._device.id)
         # CuPy reads the UUID as a C string, which may run on past its end.
         name, identity = facts["name"].decode(), f"{self._device.pci_bus_id} {facts['uuid'][:16].hex()}"

@@ -6,6 +6,8 @@ import ctypes
 import os
 from importlib import util
 
+REFUSAL = "the device cuda cannot be used: "
+INSTALL = "Install motes[cuda12] or motes[cuda13], as the CUDA version that nvidia-smi shows allows."
 _DRIVER = "libcuda.so.1"
 _NO_DEVICE = 100
 
@@ -31,10 +33,7 @@ def _driver_obstacle() -> str | None:
 def _package_obstacle() -> str | None:
     packages = {"cupy": "CuPy", "numba_cuda": "numba-cuda"}
     if missing := [name for module, name in packages.items() if util.find_spec(module) is None]:
-        return (
-            f"{' and '.join(missing)} {'are' if missing[1:] else 'is'} not installed. Install motes[cuda12] "
-            "or motes[cuda13], as the CUDA version that nvidia-smi shows allows."
-        )
+        return f"{' and '.join(missing)} {'are' if missing[1:] else 'is'} not installed. {INSTALL}"
     return None
 
 

@@ -6,7 +6,6 @@ import hashlib
 import json
 import platform
 import re
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from motes.backend.cache import cache_directory
+from motes.backend.cache import cache_directory, write_whole
 from motes.backend.device import Device
 from motes.backend.machine import processor
 
@@ -75,10 +74,7 @@ class Table:
         path, seconds = table_path(key), {part: times.tolist() for part, times in self.seconds.items()}
         content = {"key": key, "sizes": SIZES, "runs": RUNS, "seconds": seconds, "checksum": _digest(seconds)}
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            unfinished = Path(folder, path.name)
-            unfinished.write_text(json.dumps(content, indent=1) + "\n")
-            unfinished.replace(path)
+        write_whole(path, (json.dumps(content, indent=1) + "\n").encode())
         return path
 
     @classmethod

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from motes.backend.device import Lattice
 from motes.comm.boxes import Box, Boxes
+from motes.comm.strided import c_strides
 from motes.comm.transfer import Side, Transfer
 from motes.comm.transports import Transports
 from motes.mesh.grid import Grid
@@ -25,6 +26,12 @@ class Layout(NamedTuple):
     first: int  # of the rank's own cells
     strides: tuple[int, int, int]  # zero along an absent axis, so differences along it vanish
     component: int
+
+    @classmethod
+    def of(cls, shape: Sequence[int], guards: int, start: int = 0) -> Layout:
+        """Of arrays that begin at `start`, and have so many layers before their first cell."""
+        x, y, z = (*c_strides(1, shape), 0, 0)[:3]
+        return cls(start + guards * (x + y + z), (x, y, z), math.prod(shape))
 
 
 class _Trapezoid(NamedTuple):
@@ -43,12 +50,10 @@ class Domain:
         self.box = boxes[self.ranks.rank]
         self.padded = self.box.grown(guards)
         self._own: tuple[EllipsisType | slice, ...] = (..., *self.box.slices_in(self.padded))
-        shape = self.padded.shape
-        x, y, z = (math.prod(shape[axis + 1 :]) if axis < len(shape) else 0 for axis in range(3))
         # On a small grid, working these out again would be most of the cost of a row of the history.
         self._parts: dict[Box, tuple[EllipsisType | slice, ...]] = {}
         self._trapezoids: dict[tuple[float, ...], _Trapezoid] = {}
-        self.layout = Layout(guards * (x + y + z), (x, y, z), self.padded.size)
+        self.layout = Layout.of(self.padded.shape, guards)
 
     def with_boxes(self, boxes: Boxes) -> Domain:
         return Domain(self.transports, self.grid, boxes, self.guards, self.real)

@@ -7,6 +7,7 @@ import math
 
 from motes.backend.marks import Vector
 from motes.mesh.domain import Array
+from motes.mesh.layers import across
 from motes.mesh.poisson import Poisson
 from motes.mesh.yee import YeeFields
 
@@ -45,5 +46,5 @@ def add_self_field(fields: YeeFields, charge: Array, beta: Vector) -> None:
             for other in axes:
                 electric += courant[other] * beta[axis] * beta[other] / 2 * (phi(other) - phi(other, step=-1))
         if any(beta):
-            second, third = (axis + 1) % 3, (axis + 2) % 3
+            second, third = across(axis)
             magnetic += slope_of_edge(third, second) - slope_of_edge(second, third)

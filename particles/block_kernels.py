@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -28,9 +27,7 @@ class Patch(NamedTuple):
     @classmethod
     def around(cls, tile: Index, start: int, components: int, lowest: int, highest: int) -> Patch:
         """For particles that touch nodes from `lowest` to `highest` beyond their cells."""
-        shape = [cells + highest - lowest for cells in tile]
-        x, y, z = (math.prod(shape[axis + 1 :]) if axis < len(shape) else 0 for axis in range(3))
-        layout = Layout(start - lowest * (x + y + z), (x, y, z), math.prod(shape))
+        layout = Layout.of([cells + highest - lowest for cells in tile], -lowest, start)
         return cls(start, components, lowest, highest - lowest, layout)
 
     @property

@@ -8,17 +8,14 @@ from motes.backend.marks import Flat, kernel
 from motes.mesh.domain import Layout
 from motes.particles.columns import Columns
 from motes.particles.container import Particles, TileCounts
-from motes.particles.tiles import Tiles, Tiling, cell_along, tile_corner
+from motes.particles.tiles import Tiles, Tiling, cell_index, tile_corner
 
 
 @kernel(grain=64)
 def _count_in_cells(tile: int, columns: Columns, tiles: Tiles, layout: Layout, counts: Flat) -> None:
     corner, start = tile_corner(tile, tiles, layout), columns.start[tile]
     for slot in range(start, start + columns.filled[tile]):
-        at = corner
-        for axis in range(len(tiles.origin)):
-            at += cell_along(columns.cell[slot], axis, len(tiles.origin)) * layout.strides[axis]
-        counts[at] += 1
+        counts[cell_index(columns.cell[slot], corner, layout, len(tiles.origin))] += 1
 
 
 class Census:

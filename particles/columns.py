@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from motes.backend.marks import Flat, Number, Vector, helper
 
@@ -10,6 +12,11 @@ from motes.backend.marks import Flat, Number, Vector, helper
 # cell beside it, an offset is as accurate far from the origin as near it.
 WEIGHT, OFFSET = 3, 4
 ALIGNMENT = 16  # of a tile's first slot: the widest lanes never reach into the next tile
+
+
+def last_offset(real: np.dtype[Any]) -> float:
+    """The largest within a cell."""
+    return 1 - float(np.finfo(real).epsneg)
 
 
 class Columns(NamedTuple):
@@ -29,6 +36,12 @@ class Columns(NamedTuple):
 @helper
 def momentum_of(columns: Columns, slot: int) -> Vector:
     return columns.reals[0][slot], columns.reals[1][slot], columns.reals[2][slot]
+
+
+@helper
+def set_momentum(columns: Columns, slot: int, u: Vector) -> None:
+    for axis in range(3):
+        columns.reals[axis][slot] = u[axis]
 
 
 @helper

@@ -7,17 +7,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from motes.backend.marks import Flat, Number, helper, kernel
+from motes.backend.marks import Flat, kernel
 from motes.backend.vocabulary import at_most, real
 from motes.comm.boxes import Box
 from motes.mesh.grid import Grid
-from motes.particles.columns import OFFSET, WEIGHT
+from motes.particles.columns import OFFSET, WEIGHT, set_momentum
 from motes.particles.emission import emitted
 from motes.particles.sampling import branch, uniform
 from motes.particles.single import View, particle_in, spread
 from motes.particles.species import Charges, Scheme, Species
 from motes.particles.tiles import Tiling, tile_corner
-from motes.particles.walls import INJECTED, Enclosure, book, put_on_wall, set_momentum, travel
+from motes.particles.vectors import vector_at
+from motes.particles.walls import INJECTED, Enclosure, book, put_on_wall, travel
 
 _WEIGHT, _THETA, _BETA, _COLUMNS = 0, 1, 4, 7  # of a face's row in the table
 _RATE_BITS = 20
@@ -52,11 +53,6 @@ def fixed_rate(per_step: float) -> float:
     return round(per_step * (1 << _RATE_BITS)) / (1 << _RATE_BITS)
 
 
-@helper
-def _three(table: Flat, at: int) -> tuple[Number, Number, Number]:
-    return table[at], table[at + 1], table[at + 2]
-
-
 @kernel(atomic=True, specialised=True)
 def _inject(index: int, scheme: Scheme, charges: Charges, box: Enclosure, feed: _Feed, tally: Flat) -> None:
     """The index counts steps, faces and members. The new particles join those that were set aside."""
@@ -81,7 +77,7 @@ def _inject(index: int, scheme: Scheme, charges: Charges, box: Enclosure, feed: 
     for axis in range(len(box.lower)):
         columns.reals[OFFSET + axis][slot] = at_most(real(uniform(key, 1 + axis)), box.motion.last_offset)
     put_on_wall(columns, tile, slot, feed.wall, box)
-    theta, beta = _three(feed.table, row + _THETA), _three(feed.table, row + _BETA)
+    theta, beta = vector_at(feed.table, row + _THETA), vector_at(feed.table, row + _BETA)
     set_momentum(columns, slot, emitted(branch(key, 0), feed.wall, theta, beta, box.tables))
     book(tally, feed.wall, INJECTED, columns, slot)
     if box.mesh_of[feed.wall] >= 0:

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from motes.backend.marks import Flat, Number, Vector, formula, helper
 from motes.backend.vocabulary import at_most, sqrt, where
-from motes.particles.pushers import dot, lorentz_factor, plus, times
+from motes.particles.pushers import lorentz_factor
 from motes.particles.sampling import between
+from motes.particles.vectors import dot, plus, times
 
 _HEATS, _RADII, _LARGEST_RADIUS = 128, 256, 10.0
 

@@ -13,7 +13,7 @@ from motes.backend.marks import Flat, Number, helper, kernel
 from motes.backend.vocabulary import at_most, floor
 from motes.comm.boxes import Box, Index
 from motes.mesh.grid import Points
-from motes.particles.columns import OFFSET, WEIGHT
+from motes.particles.columns import OFFSET, WEIGHT, last_offset
 from motes.particles.container import CHUNK
 from motes.particles.juttner import boosted, stretch_table, thermal_momentum
 from motes.particles.migration import Migration
@@ -26,7 +26,7 @@ _HALTON_BASES = (2, 3, 5, 7)
 # Steps of a lattice in the unit square that spreads evenly for any count. Steps near a multiple of 1/3, 1/4
 # or 1/5 would keep time with the Halton sequence, and tie momentum to position.
 _KRONECKER = (0.0, 3**0.5 % 1, 19**0.5 % 1)
-_GOLDEN_STEP = 0.6180339887498949
+GOLDEN_STEP = 0.6180339887498949
 
 # The rows of a chunk's table: three normal numbers and a uniform one, and then the profiles.
 _CHANCE, _WEIGHT, _THETA, _BETA, _ROWS = 3, 4, 5, 8, 11
@@ -76,7 +76,7 @@ def _offset(axis: int, member: int, identity: int, draw: _Draw) -> Number:
     if draw.loading == _QUIET:
         if axis == 0:
             return (member + 0.5) / draw.per_cell
-        step = _GOLDEN_STEP if len(draw.lattice) == 2 else _KRONECKER[axis]
+        step = GOLDEN_STEP if len(draw.lattice) == 2 else _KRONECKER[axis]
         turns = 0.5 + (member - 0.5 * (draw.per_cell - 1)) * step
         return turns - floor(turns)
     for later in range(axis + 1, len(draw.lattice)):
@@ -158,7 +158,7 @@ class Loader:
             tuple(stream_key(seed, name, "position", axis) for axis in range(dimensions)),
             tuple(stream_key(seed, name, "momentum", row) for row in range(4)),
             stream_key(seed, name, "quiet"),
-            1 - float(np.finfo(domain.real).epsneg),
+            last_offset(domain.real),
         )
         device, records = domain.device, migration.inbox.records
         self._table = device.shaped_zeros((_ROWS, _PITCH), np.float64)

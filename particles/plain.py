@@ -10,7 +10,7 @@ from motes.backend.search import interval_of
 from motes.backend.vocabulary import atomic_add
 from motes.mesh.domain import Array, Layout
 from motes.particles.columns import Columns, momentum_of
-from motes.particles.pushers import lorentz_factor, times
+from motes.particles.pushers import lorentz_factor
 from motes.particles.single import (
     View,
     accelerate,
@@ -23,6 +23,7 @@ from motes.particles.single import (
 )
 from motes.particles.species import Charges, Motion, Scheme, Species
 from motes.particles.tiles import Tiles, Tiling, tile_corner
+from motes.particles.vectors import times
 
 
 class Mesh(NamedTuple):

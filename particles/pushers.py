@@ -6,28 +6,9 @@ A pusher takes u over one step. Its fields come multiplied by q dt / 2mc, with c
 
 from motes.backend.marks import Number, Vector, formula
 from motes.backend.vocabulary import at_least, at_most, floor, sqrt, where
+from motes.particles.vectors import cross, dot, plus, times
 
 PUSHERS = ("boris", "vay", "higuera_cary")
-
-
-@formula
-def dot(a: Vector, b: Vector) -> Number:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@formula
-def cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@formula
-def plus(a: Vector, b: Vector) -> Vector:
-    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
-
-
-@formula
-def times(factor: Number, a: Vector) -> Vector:
-    return factor * a[0], factor * a[1], factor * a[2]
 
 
 @formula

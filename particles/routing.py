@@ -12,7 +12,7 @@ from motes.backend.search import interval_of
 from motes.backend.vocabulary import atomic_add
 from motes.particles.columns import WEIGHT, Columns
 from motes.particles.parcel import NOWHERE, Records, cell_at, real_at, species_at
-from motes.particles.tiles import Tiles, cell_along, packed_cell
+from motes.particles.tiles import Tiles, cell_in_grid, packed_cell
 
 LANDED = -2  # the bin of a particle that a wall of this rank has absorbed, and whose charge is to stay
 
@@ -57,8 +57,7 @@ def _record(
     for number in range(len(columns.reals)):
         records.reals[real_at(records, index) + number] = columns.reals[number][slot]
     for axis in range(len(tiles.origin)):
-        cell, period = tiles.lower[axis] + tiles.origin[axis][tile], tiles.period[axis]
-        cell += cell_along(columns.cell[slot], axis, len(tiles.origin))
+        cell, period = cell_in_grid(columns.cell[slot], tile, axis, tiles), tiles.period[axis]
         wrapped = cell if 0 <= cell < period or period == 0 else cell % period
         records.integers[cell_at(records, index) + axis] = wrapped
     if columns.reals[WEIGHT][slot] == 0.0:

@@ -10,20 +10,12 @@ from motes.backend.marks import Flat, Number, Vector, helper
 from motes.backend.vocabulary import atomic_add
 from motes.mesh.domain import Layout
 from motes.mesh.yee import STAGGERED
-from motes.particles.columns import OFFSET, WEIGHT, Columns, momentum_of
-from motes.particles.pushers import (
-    is_in_reach,
-    kinetic_energy,
-    lorentz_factor,
-    moved,
-    plus,
-    push,
-    rebased,
-    times,
-)
+from motes.particles.columns import OFFSET, WEIGHT, Columns, momentum_of, set_momentum
+from motes.particles.pushers import is_in_reach, kinetic_energy, lorentz_factor, moved, push, rebased
 from motes.particles.shapes import Path, Weights, cross_section, gather_weights, locate, path
 from motes.particles.species import LARGEST_GAMMA, Charges, Motion, Scheme
-from motes.particles.tiles import cell_along, cell_step
+from motes.particles.tiles import cell_index, cell_step
+from motes.particles.vectors import plus, times
 
 _Paths = tuple[Path, Path, Path]
 _MOST_UNROLLED = 27  # nodes of a gather. With more, their addresses would not fit in the registers.
@@ -65,10 +57,7 @@ def particle_in(columns: Columns, slot: int) -> Particle:
 
 @helper
 def _cell_index(particle: Particle, view: View) -> int:
-    at = view.corner
-    for axis in range(particle.dimensions):
-        at += cell_along(particle.cell, axis, particle.dimensions) * view.layout.strides[axis]
-    return at
+    return cell_index(particle.cell, view.corner, view.layout, particle.dimensions)
 
 
 @helper
@@ -118,8 +107,7 @@ def accelerate(scheme: Scheme, charges: Charges, particle: Particle, fields: Vie
     kick = _felt(scheme.order, charges, particle, fields, 0)
     turn = _felt(scheme.order, charges, particle, fields, 3)
     u = push(scheme.pusher, momentum_of(charges.columns, particle.slot), kick, turn)
-    for axis in range(3):
-        charges.columns.reals[axis][particle.slot] = u[axis]
+    set_momentum(charges.columns, particle.slot, u)
     return u
 
 

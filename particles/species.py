@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from motes.backend.marks import Flat, Vector
-from motes.particles.columns import Columns
+from motes.particles.columns import Columns, last_offset
 from motes.particles.migration import Migration
 
 LARGEST_GAMMA = 1e30  # a sum of Lorentz factors that is not below this has overflowed, or is not a number
@@ -29,8 +29,7 @@ class Motion(NamedTuple):
     @classmethod
     def of(cls, courant: Vector, real: np.dtype[Any], reach: int = 1) -> Motion:
         x, y, z = (1 / number if number else 1.0 for number in courant)
-        limits = np.finfo(real)
-        return cls(courant, (x, y, z), reach * (1 - 4 * float(limits.eps)), 1 - float(limits.epsneg))
+        return cls(courant, (x, y, z), reach * (1 - 4 * float(np.finfo(real).eps)), last_offset(real))
 
 
 class Scheme(NamedTuple):

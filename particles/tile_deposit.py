@@ -19,8 +19,9 @@ from motes.backend.lanes import Lanes, Memory, interleave
 from motes.backend.marks import Number
 from motes.backend.trace import Trace
 from motes.comm.boxes import Index
+from motes.comm.strided import c_strides
 from motes.mesh.domain import Layout
-from motes.particles.tile_gather import batch_size, c_strides, lanes_for, weighted_sum
+from motes.particles.tile_gather import batch_size, lanes_for, weighted_sum
 
 
 class _Patch(NamedTuple):
@@ -92,7 +93,7 @@ class TileSum:
         ]
         counts = self._node_counts(tile)
         counts[-1] -= self._patch.length - 1
-        self._line, self._strides = counts[-1], c_strides(counts, self._patch.width)
+        self._line, self._strides = counts[-1], c_strides(self._patch.width, counts)
         self._patches = trace.local_zeros(math.prod(counts) * self._patch.width, trace.real)
         self._first = trace.local(batch_size(trace), np.int32)
         self._factors = [trace.local(batch_size(trace), trace.real) for _ in range(steps if along else 1)]

@@ -20,6 +20,7 @@ from motes.backend.marks import Number
 from motes.backend.trace import Trace
 from motes.backend.vocabulary import where
 from motes.comm.boxes import Index
+from motes.comm.strided import c_strides
 from motes.mesh.domain import Layout
 from motes.mesh.yee import STAGGERED
 from motes.particles.shapes import first_nodes, gather_weights, locate
@@ -28,10 +29,6 @@ from motes.particles.shapes import first_nodes, gather_weights, locate
 def batch_size(trace: Trace) -> int:
     """Enough particles for several vectors' work to overlap, and few enough for the first-level cache."""
     return max(32, 4 * trace.width)
-
-
-def c_strides(shape: Sequence[int], element: int = 1) -> Index:
-    return tuple(element * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def lanes_for(count: int) -> int:
@@ -75,7 +72,7 @@ class TileGather:
         self._lowest, highest = first_nodes(order)
         self._margins = [highest - self._lowest + order * (axis < self._last) for axis in range(len(tile))]
         self._shape = tuple(map(operator.add, tile, self._margins))
-        self._strides = c_strides(self._shape)
+        self._strides = c_strides(1, self._shape)
         # Components of like stagger go together, since a strip that is all staggered needs a node less.
         values = [
             _Value(component, node)

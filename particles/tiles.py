@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from motes.backend.marks import Flat, Number, formula
+from motes.backend.marks import Flat, Number, formula, helper
 from motes.comm.boxes import Box, Index
+from motes.comm.strided import c_strides
 from motes.mesh.domain import Domain, Layout
 
 # Powers of two. Larger tiles miss the cache; smaller ones lose more particles in each step.
@@ -46,7 +47,7 @@ def packed_cell(cells: Number, axis: int, dimensions: int) -> Number:
     return cell_step(cells + longest_reach(dimensions), axis, dimensions)
 
 
-@formula
+@helper
 def is_within(packed: Number, first: Number, last: Number, dimensions: int) -> Number:
     """Whether a packed cell lies between two others, along every axis."""
     tops = 0
@@ -79,6 +80,20 @@ def tile_corner(tile: Number, tiles: Tiles, layout: Layout) -> Number:
     return at
 
 
+@helper
+def cell_index(packed: int, corner: int, layout: Layout, dimensions: int) -> int:
+    """In mesh arrays, from the index of the tile's first cell."""
+    at = corner
+    for axis in range(dimensions):
+        at += cell_along(packed, axis, dimensions) * layout.strides[axis]
+    return at
+
+
+@helper
+def cell_in_grid(packed: int, tile: int, axis: int, tiles: Tiles) -> int:
+    return int(tiles.lower[axis] + tiles.origin[axis][tile] + cell_along(packed, axis, len(tiles.origin)))
+
+
 def tile_count(box: Box) -> int:
     return math.prod(_counts(box))
 
@@ -94,6 +109,7 @@ class Tiling:
         """In a step, a particle moves less than `reach` cells along each axis."""
         self.domain, self.dimensions, self.reach = domain, domain.grid.dimensions, reach
         self.shape = TILE_SHAPES[self.dimensions]
+        self.lanes = 64 if domain.device.is_gpu else 1  # kernel indices that share a tile's particles
         box, counts = domain.box, _counts(domain.box)
         self.total = math.prod(counts)
         size = np.array(self.shape)[:, None]
@@ -108,7 +124,7 @@ class Tiling:
             upload(self._packed(first)),
             upload(self._packed(stop - 1)),
             tuple(size.bit_length() - 1 for size in self.shape),
-            tuple(math.prod(counts[axis + 1 :]) for axis in range(self.dimensions)),
+            tuple(c_strides(1, counts)),
             box.lower,
             box.upper,
             domain.grid.period,

@@ -21,16 +21,7 @@ from motes.comm.boxes import Index
 from motes.mesh.domain import Array
 from motes.particles.columns import OFFSET, Columns
 from motes.particles.plain import Advance, PlainKernels
-from motes.particles.pushers import (
-    is_in_reach,
-    kinetic_energy,
-    lorentz_factor,
-    moved,
-    plus,
-    push,
-    rebased,
-    times,
-)
+from motes.particles.pushers import is_in_reach, kinetic_energy, lorentz_factor, moved, push, rebased
 from motes.particles.shapes import cross_section, first_nodes, locate, path, spline
 from motes.particles.sorting import set_aside_in_lanes
 from motes.particles.species import LARGEST_GAMMA, Charges, Motion, Scheme, Species
@@ -38,6 +29,7 @@ from motes.particles.tile_batches import Batch, Group, TiledMesh, batches, occup
 from motes.particles.tile_deposit import Rows, TileSum
 from motes.particles.tile_gather import TileGather, batch_size
 from motes.particles.tiles import Tiling, cell_step
+from motes.particles.vectors import plus, times
 
 _SLOTS_PER_THREAD = 8192  # less work than this does not repay waking a thread
 

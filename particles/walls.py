@@ -11,19 +11,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from motes.backend.marks import Flat, Number, Vector, helper, kernel, routine
+from motes.backend.marks import Flat, Number, helper, kernel, routine
 from motes.backend.vocabulary import at_least, at_most, atomic_add, real
 from motes.comm.boxes import Index
 from motes.mesh.domain import Layout
-from motes.particles.columns import OFFSET, WEIGHT, Columns, momentum_of
+from motes.particles.columns import OFFSET, WEIGHT, Columns, momentum_of, set_momentum
 from motes.particles.emission import Tables, emitted, inward
 from motes.particles.parcel import cell_at, real_at
-from motes.particles.pushers import is_in_reach, kinetic_energy, lorentz_factor, times
+from motes.particles.pushers import is_in_reach, kinetic_energy, lorentz_factor
 from motes.particles.routing import LANDED, Routed
 from motes.particles.sampling import branch
 from motes.particles.single import Particle, View, deposit_current, move, note_broken, particle_in, spread
 from motes.particles.species import LARGEST_GAMMA, Charges, Motion, Scheme
-from motes.particles.tiles import Tiles, cell_along, cell_step, packed_cell, tile_corner
+from motes.particles.tiles import Tiles, cell_in_grid, cell_step, packed_cell, tile_corner
+from motes.particles.vectors import times
 
 ABSORB, REFLECT, THERMAL = 0, 1, 2
 LOST, INJECTED = 0, 1
@@ -64,12 +65,6 @@ class Sweep(NamedTuple):
 
 
 @helper
-def set_momentum(columns: Columns, slot: int, u: Vector) -> None:
-    for axis in range(3):
-        columns.reals[axis][slot] = u[axis]
-
-
-@helper
 def book(tally: Flat, wall: int, way: int, columns: Columns, slot: int) -> None:
     at, weight = 3 * (2 * wall + way), np.float64(columns.reals[WEIGHT][slot])
     atomic_add(tally, at, np.float64(1))
@@ -91,17 +86,11 @@ def travel(scheme: Scheme, charges: Charges, tile: int, slot: int, steps: Number
 
 
 @helper
-def _cell(columns: Columns, tile: int, slot: int, axis: int, tiles: Tiles) -> int:
-    within = cell_along(columns.cell[slot], axis, len(tiles.origin))
-    return int(tiles.lower[axis] + tiles.origin[axis][tile] + within)
-
-
-@helper
 def _first_crossed(columns: Columns, tile: int, slot: int, box: Enclosure) -> tuple[int, Number]:
     """The wall, or -1, and the part of a step that has passed since."""
     u, wall, longest = momentum_of(columns, slot), -1, -1.0
     for axis in range(len(box.lower)):
-        cell = _cell(columns, tile, slot, axis, box.tiles)
+        cell = cell_in_grid(columns.cell[slot], tile, axis, box.tiles)
         if cell < box.lower[axis] or cell >= box.upper[axis]:
             side = int(cell >= box.upper[axis])
             beyond = real(cell - (box.upper[axis] if side else box.lower[axis]))
@@ -117,7 +106,7 @@ def _first_crossed(columns: Columns, tile: int, slot: int, box: Enclosure) -> tu
 def put_on_wall(columns: Columns, tile: int, slot: int, wall: int, box: Enclosure) -> None:
     """On its inner side, and in a corner within the others too, whatever the rounding."""
     for axis in range(len(box.lower)):
-        cell = _cell(columns, tile, slot, axis, box.tiles)
+        cell = cell_in_grid(columns.cell[slot], tile, axis, box.tiles)
         side = wall & 1 if axis == wall >> 1 else int(cell >= box.upper[axis])
         if axis == wall >> 1 or not box.lower[axis] <= cell < box.upper[axis]:
             cells = (box.upper[axis] - 1 if side else box.lower[axis]) - cell

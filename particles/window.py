@@ -19,8 +19,6 @@ from motes.particles.single import measure
 from motes.particles.species import Charges, Scheme, Species
 from motes.particles.tiles import cell_along, cell_step
 
-_GPU_LANES = 64  # threads that share a tile
-
 
 class _End(NamedTuple):
     """The layer of cells across x whose particles come or go."""
@@ -71,7 +69,7 @@ class Conveyor:
         tiling = migration.tiling
         domain, interior = tiling.domain, tiling.domain.grid.interior
         self._migration, self._tiles = migration, tiling.total
-        mesh, lanes = Mesh(felt, domain.layout, tiling.tiles), _GPU_LANES if domain.device.is_gpu else 1
+        mesh, lanes = Mesh(felt, domain.layout, tiling.tiles), tiling.lanes
         self._indices = tiling.tiles.strides[0] * lanes
 
         def measurers(cell: int, drops: int) -> list[Launch]:

@@ -9,8 +9,8 @@ from contextlib import suppress
 from importlib import metadata
 
 from motes import __version__
-from motes.backend.choice import DEVICES, open_device
-from motes.backend.cuda_probe import cuda_obstacle, has_card
+from motes.backend.choice import check_device_name, open_device
+from motes.backend.cuda_probe import REFUSAL, cuda_obstacle, has_card
 from motes.backend.device import Device
 from motes.comm.awareness import OVERRIDE
 from motes.comm.communicator import Communicator
@@ -25,7 +25,6 @@ from motes.solver.failure import all_or_none
 from motes.solver.wording import count_text
 
 _PACKAGES = ("numpy", "numba", "mpi4py", "h5py")
-_REFUSAL = "the device cuda cannot be used: "
 
 
 def examine(ranks: Communicator, device_name: str, threads: int | None, say: Callable[[str], None]) -> bool:
@@ -53,8 +52,7 @@ def _from_all_ranks(ranks: Communicator, findings: Iterable[Finding]) -> list[Fi
 
 def _examinations(ranks: Communicator, device_name: str, threads: int | None) -> Iterator[Iterable[Finding]]:
     with ranks.together():
-        if device_name.lower() not in DEVICES:
-            raise InputError(f"there is no device {device_name!r}; use one of {', '.join(DEVICES)}")
+        check_device_name(device_name)
     packages = ", ".join(f"{name} {metadata.version(name)}" for name in _PACKAGES)
     yield [Finding("motes", f"{__version__}, with Python {platform.python_version()}, {packages}.")]
     yield examine_mpi(ranks, ranks.count_nodes())
@@ -64,7 +62,7 @@ def _examinations(ranks: Communicator, device_name: str, threads: int | None) ->
         with ranks.together():
             device = open_device(device_name, threads, ranks.node_rank, ranks.node_size)
     except InputError as error:
-        remedy = str(error).removeprefix(_REFUSAL)
+        remedy = str(error).removeprefix(REFUSAL)
         yield [fault("GPU", "No card can be used, so the self-test was left out.", remedy)]
         return
     transports = Transports(ranks, device)

@@ -7,7 +7,6 @@ import math
 import numpy as np
 
 from motes.comm.boxes import Box
-from motes.mesh.poisson import node_volumes
 from motes.mesh.self_field import add_self_field, neglected_share
 from motes.mesh.yee import stagger
 from motes.solver.electromagnetic.beams import beams
@@ -60,9 +59,7 @@ def _divergence_warnings(plasma: Plasma) -> list[str]:
 
 def _cancel_field_ahead(plasma: Plasma) -> None:
     """A sheet of charge sends half its flux each way without end, but plasma enters a window undisturbed."""
-    domain = plasma.domain
-    total = domain.ranks.sum(float((domain.device.upload(node_volumes(domain)) * plasma.charge).sum()))
-    sheet = float(total) / math.prod(domain.grid.cells[1:])
+    sheet = plasma.total_charge() / math.prod(plasma.domain.grid.cells[1:])
     plasma.fields.electric[0] -= sheet / (2 * plasma.fields.courant[0])
 
 

@@ -5,16 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from scipy import constants as si
-
-from motes.deck.errors import InputError
 from motes.mesh.sliding import SlidingFields, slider
 from motes.particles.window import Conveyor, Passenger
 from motes.solver.electromagnetic.initial import set_fields
 from motes.solver.ledger import GAIN, LOSS
-from motes.solver.model import SimulationError
 from motes.solver.plasma.path import cells_travelled
-from motes.solver.plasma.profiles import SpeciesProfiles
+from motes.solver.plasma.profiles import SpeciesProfiles, while_running
 
 if TYPE_CHECKING:
     from motes.solver.electromagnetic.plasma import ElectromagneticPlasma
@@ -41,7 +37,7 @@ class MovingWindow:
             Passenger(
                 species,
                 SpeciesProfiles(deck, name).population(units),
-                units.particles * deck.species[name].mass * si.c**2,
+                units.rest_energy(deck.species[name].mass),
             )
             for name, species in plasma.species.items()
         ]
@@ -51,13 +47,11 @@ class MovingWindow:
 
     def advance(self, plasma: ElectromagneticPlasma, step: int) -> None:
         """Collective."""
-        try:
+        with while_running():
             for _ in range(plasma.domain.grid.travelled, cells_travelled(plasma.deck, step + 1)):
                 self._move_fields(plasma, step)
                 if plasma.species:
                     self._move_particles(plasma, step)
-        except InputError as error:  # of a formula, at a place that the checks before the run did not sample
-            raise SimulationError(str(error)) from None
 
     def _move_fields(self, plasma: ElectromagneticPlasma, step: int) -> None:
         domain = plasma.domain

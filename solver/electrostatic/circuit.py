@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import constants as si
 
 from motes.deck.schema import Deck
 from motes.deck.walls import WALL_NAMES, solid_walls
@@ -80,7 +79,7 @@ class Circuit:
         self._vacuum = vacuum_potentials(domain, strengths, cases)
         self._vacuum /= units.potential
         self._capacitance = self._find_capacitance(plasma)
-        joules = units.potential * units.particles * si.e
+        joules = units.potential_energy
         self._weights = self._vacuum * domain.device.upload(node_volumes(domain) * joules)
         self._mirror = domain.device.mirror()
         self._unbooked: _Step | None = None

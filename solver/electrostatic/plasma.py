@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from scipy import constants as si
-
 from motes.comm.transfer import Transfer
 from motes.deck.schema import Deck
 from motes.mesh.domain import Domain
@@ -71,5 +69,5 @@ class ElectrostaticPlasma(Plasma):
         """With open walls it is that of all space, not only of the box."""
         if self._volumes is None:
             return super().electric_energy()
-        joules = self.units.potential * self.units.particles * si.e
+        joules = self.units.potential_energy
         return self.circuit.own_energy(joules * float((self._volumes * self.charge * self.potential).sum()))

@@ -5,14 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from motes.backend.marks import Flat, kernel
-from motes.deck.errors import InputError
 from motes.deck.expression import Expression
 from motes.deck.schema import Deck
 from motes.mesh.domain import Domain
 from motes.mesh.grid import Points
 from motes.mesh.yee import YeeFields, stagger
-from motes.solver.model import SimulationError
-from motes.solver.plasma.profiles import field_formulas, require_finite
+from motes.solver.plasma.profiles import field_formulas, require_finite, while_running
 from motes.solver.plasma.units import Units
 
 
@@ -91,8 +89,6 @@ class FeltFields:
 
     def check(self) -> None:
         """Raise if a formula was not finite at the last update. A step does not stop to ask."""
-        try:
+        with while_running():
             for each in self._varying:
                 each.check(self._step * self._units.dt)
-        except InputError as error:
-            raise SimulationError(str(error)) from None

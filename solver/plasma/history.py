@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 
-from scipy import constants as si
-
 from motes.deck.schema import Deck
 from motes.solver.plasma.health import check_fields
 from motes.solver.plasma.plasma import Plasma
@@ -65,7 +63,7 @@ def history(plasma: Plasma, step: int) -> dict[str, float]:
     if not scale:
         scale = float(domain.ranks.max(domain.largest(fields.electric))) * max(fields.courant)
     kinetic = {
-        name: total * units.particles * plasma.deck.species[name].mass * si.c**2
+        name: total * units.rest_energy(plasma.deck.species[name].mass)
         for name, total in zip(names, totals, strict=False)
     }
     energies = {

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from motes.mesh.poisson import is_closed, node_volumes, share_in_box
+from motes.mesh.poisson import is_closed, share_in_box
 from motes.particles.loading import load
 from motes.solver.plasma.path import WindowPath
 from motes.solver.plasma.plasma import Plasma
@@ -55,10 +55,8 @@ def _set_background(plasma: Plasma) -> list[str]:
     if background == "matching":
         np.negative(plasma.charge, out=plasma.background)
         return []
-    volumes, in_box = node_volumes(domain), share_in_box(domain)
-    total = float((domain.device.upload(volumes) * plasma.charge).sum())
-    mean = float(domain.ranks.sum(total)) / domain.grid.interior.size
-    plasma.background[...] = domain.device.upload(-mean * in_box)
+    mean = plasma.total_charge() / domain.grid.interior.size
+    plasma.background[...] = domain.device.upload(-mean * share_in_box(domain))
     rounding = max(16 * float(np.finfo(domain.real).eps), 1e-9) * largest
     if background == "none" and abs(mean) > rounding:
         return [

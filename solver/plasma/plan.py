@@ -18,6 +18,7 @@ from motes.deck.schema import Deck
 from motes.mesh.domain import Domain
 from motes.mesh.grid import Grid
 from motes.mesh.poisson import poisson_bytes
+from motes.particles.columns import OFFSET
 from motes.particles.container import bytes_per_slot, room_for
 from motes.particles.shapes import guards_for
 from motes.particles.tiles import tile_count
@@ -144,7 +145,7 @@ class PlasmaPlan:
     @property
     def checkpoint_bytes(self) -> int:
         box, dimensions = self._grid.box, self._grid.dimensions
-        per_particle = (4 + dimensions) * self._real.itemsize + 4 * dimensions + 8
+        per_particle = (OFFSET + dimensions) * self._real.itemsize + 4 * dimensions + 8
         return round(box.size * 10 * self._real.itemsize + self._all_particles() * per_particle)
 
     @property

@@ -14,6 +14,7 @@ from motes.mesh.domain import Array, Domain
 from motes.mesh.grid import Grid
 from motes.mesh.images import ON_NODES, folder
 from motes.mesh.layers import Layer
+from motes.mesh.poisson import node_volumes
 from motes.mesh.smoothing import binomial_filter
 from motes.mesh.yee import STAGGERED, YeeFields
 from motes.particles.census import Census
@@ -111,6 +112,11 @@ class Plasma:
         """Bring what was deposited in `charge` to the nodes' owners."""
         self._fold_charge()
         self._add_charge_halo()
+
+    def total_charge(self) -> float:
+        """Of `charge` over all cells. Collective."""
+        volumes = self.domain.device.upload(node_volumes(self.domain))
+        return float(self.domain.ranks.sum(float((volumes * self.charge).sum())))
 
     def complete_charge(self) -> None:
         """From the particles' charge to the one that Gauss's law sees."""

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import constants as si
 
+from motes.deck.errors import InputError
 from motes.deck.expression import Expression
 from motes.deck.schema import Deck, ExternalFields, InitialFields
 from motes.mesh.grid import Points
 from motes.particles.loading import Population, Profile
+from motes.solver.model import SimulationError
 from motes.solver.plasma.units import Units
 
 Values = NDArray[np.float64]
@@ -32,6 +35,15 @@ def field_formulas(fields: InitialFields | ExternalFields, key: str) -> list[tup
     """The components that are not zero, each with its number and its key."""
     formulas = enumerate((*fields.E, *fields.B))
     return [(number, f"{key}.{'EB'[number // 3]}", each) for number, each in formulas if each.constant != 0]
+
+
+@contextmanager
+def while_running() -> Iterator[None]:
+    """A formula may fail at a place or a time that the checks before the run did not sample."""
+    try:
+        yield
+    except InputError as error:
+        raise SimulationError(str(error)) from None
 
 
 def require_finite(deck: Deck, key: str, values: Values, points: Points) -> Values:

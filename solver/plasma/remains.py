@@ -55,7 +55,7 @@ class Remains:
             ]
         for number in (number for number, mesh in destiny.items() if mesh == _STAYS):
             axis, side = divmod(number, 2)
-            node = (domain.grid.interior.lower, domain.grid.interior.upper)[side][axis]
+            node = domain.grid.wall(axis, side)
             slab = domain.padded & domain.padded.cut(axis, node - domain.guards, node + domain.guards + 1)
             if slab.size:
                 over = domain.lattice(slab)

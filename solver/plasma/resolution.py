@@ -10,13 +10,13 @@ from motes.deck.expression import Expression
 from motes.deck.schema import Deck
 from motes.deck.walls import WALL_NAMES, solid_walls
 from motes.mesh.grid import AXES, Points
+from motes.particles.loading import GOLDEN_STEP
 from motes.solver.plasma.profiles import field_formulas
 
 _SAMPLES = 4096
 ROUGH_POINTS = 6
 # A wave's value midway between two of those points departs from their mean by this share.
 _ROUGH = 1 - np.cos(np.pi / ROUGH_POINTS)
-_GOLDEN_STEP = 0.6180339887498949
 
 
 def is_rough(formula: Expression, points: Points, variable: str, step: float) -> bool:
@@ -42,7 +42,7 @@ def unresolved_fields(deck: Deck, centres: Points) -> list[str]:
     """`centres` are those of a sample of cells."""
     chosen = np.linspace(0, centres["x"].size - 1, _SAMPLES).astype(int)
     points = {axis: values[chosen] for axis, values in centres.items()}
-    points["t"] = (np.floor(np.arange(_SAMPLES) * _GOLDEN_STEP % 1 * deck.last_step) + 0.5) * deck.dt
+    points["t"] = (np.floor(np.arange(_SAMPLES) * GOLDEN_STEP % 1 * deck.last_step) + 0.5) * deck.dt
     steps = {"t": deck.dt, **dict(zip(AXES, deck.grid.spacing, strict=False))}
     formulas = [each for kind, fields in deck.fields for each in field_formulas(fields, f"fields.{kind}")]
     varying = [(key, formula, sorted(formula.variables)) for _, key, formula in formulas]

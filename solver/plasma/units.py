@@ -55,6 +55,15 @@ class Units:
         """Of a field of one in one cell."""
         return float(si.epsilon_0 / 2 * self.electric**2 * math.prod(self.spacing))
 
+    @property
+    def potential_energy(self) -> float:
+        """Of a charge density of one in one cell, at a potential of one."""
+        return float(self.potential * self.particles * si.e)
+
+    def rest_energy(self, mass: float) -> float:
+        """Of a weight of one."""
+        return float(self.particles * mass * si.c**2)
+
     def of_component(self, component: int) -> float:
         return self.electric if component < 3 else self.magnetic
 

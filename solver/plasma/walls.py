@@ -9,7 +9,6 @@ import numpy as np
 from scipy import constants as si
 
 from motes.comm.boxes import Box
-from motes.deck.errors import InputError
 from motes.deck.walls import FATES, WALL_NAMES, solid_walls
 from motes.mesh.grid import Grid
 from motes.particles.emission import Tables
@@ -18,7 +17,7 @@ from motes.particles.sampling import stream_key
 from motes.particles.species import Motion, Scheme
 from motes.particles.walls import INJECTED, LOST, TALLY_SHAPE, Enclosure, Rules, Sweep, land, meet_walls
 from motes.solver.ledger import GAIN, LOSS, NOTE
-from motes.solver.model import SimulationError
+from motes.solver.plasma.profiles import while_running
 from motes.solver.plasma.remains import Remains
 from motes.solver.plasma.sources import Source
 
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
     from motes.solver.plasma.plasma import Plasma
 
 _FAR = 1 << 40
-_GPU_LANES = 64  # threads that share the leavers of a tile
 _WAYS = {LOST: "lost", INJECTED: "injected"}
 _QUANTITIES = ("count", "charge", "energy")
 
@@ -53,10 +51,8 @@ class _Inlet:
         variables = self._source.variables
         state = grid if variables else None, step if "t" in variables else 0
         if state != self._described:
-            try:
+            with while_running():
                 self._injector.describe(*self._source.on(grid, self._injector.faces, step))
-            except InputError as error:
-                raise SimulationError(str(error)) from None
             self._described = state
         self._injector(step)
 
@@ -103,7 +99,7 @@ class ParticleWalls:
         self._ledger.open("lost_energy", LOSS)
         self._passages: list[_Passage] = []
         for number, (name, species) in enumerate(plasma.deck.species.items()):
-            charge, energy = (plasma.units.particles * x for x in (species.charge, species.mass * si.c**2))
+            charge, energy = plasma.units.particles * species.charge, plasma.units.rest_energy(species.mass)
             for wall, given in self._walls.items():
                 fate, fed = given.particles[name], species.inject and species.inject.wall == WALL_NAMES[wall]
                 for way in [LOST] * (fate != "reflect") + [INJECTED] * bool(fed or fate == "thermal"):
@@ -118,7 +114,7 @@ class ParticleWalls:
         deck, domain, tiling, device = plasma.deck, self._domain, plasma.tiling, self._domain.device
         clear = tiling.cells_in(self._out_of_reach(tiling.reach))
         near = np.flatnonzero(tiling.cells_in(domain.grid.interior) > clear)
-        lanes = _GPU_LANES if device.is_gpu else 1
+        lanes = tiling.lanes
         self._indices = near.size * lanes
         walls = [wall for pair in deck.grid.walls for wall in pair]
         tallies = self._tally.reshape(len(plasma.species), -1)
