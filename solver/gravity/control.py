@@ -42,6 +42,12 @@ def _steps_across(stars: int, deflection: float) -> float:
     return max(for_passages, min(440 * deflection, 16.0))
 
 
+def _is_chance_clump(core: Core, mean_mass: float) -> bool:
+    """A few ordinary stars. A few heavy ones have sunk there, and stay."""
+    is_few = SPHERE * core.number_density * core.radius**3 < _FEWEST_IN_A_CORE
+    return is_few and core.density < 2 * mean_mass * core.number_density
+
+
 def _average(usual: float, wanted: float) -> float:
     """A step that shrank whenever the core happened to be dense would pump energy out of the cluster."""
     return usual * math.pow(wanted / usual, 1 / _MEMORY)
@@ -87,8 +93,8 @@ class Control:
         if not core.number_density:
             return
         spacing, longest = math.cbrt(1 / (SPHERE * core.number_density)), orbit_limit(core)
-        if spacing < self.spacing and (core.radius / spacing) ** 3 < _FEWEST_IN_A_CORE:
-            # A few stars that pass each other. A change made just then would keep their large error for good.
+        if spacing < self.spacing and _is_chance_clump(core, mean_mass):
+            # A change made while they pass each other would keep their large error for good.
             longest *= (self.spacing / spacing) ** 1.5
             self.spacing = _average(self.spacing, spacing)
         else:

@@ -110,16 +110,16 @@ def test_passages_that_are_under_way_at_the_start_and_the_end_leave_little_error
 
 
 def test_a_dense_core_shrinks_the_radius_at_once_but_a_chance_clump_does_not():
-    def revised(radius, number_density):
+    def revised(radius, number_density, mass=1e-3):
         control, still = Control(), np.zeros(3)
         for size, density in ((0.1, 1e4), (radius, number_density)):
-            control.revise(Core(still, still, size, 1e-3 * density, 1.0, density), 1000, 1e-3, 0.0, None)
+            control.revise(Core(still, still, size, mass * density, 1.0, density), 1000, 1e-3, 0.0, None)
             control.note_step(1e4, 1e6, 1000)
         return control
 
     usual, clump, dense = revised(0.1, 1e4), revised(0.02, 16e4), revised(0.05, 16e4)
     assert (clump.radius, clump.dt) == (usual.radius, usual.dt)
-    assert dense.radius < usual.radius / 2
+    assert max(dense.radius, revised(0.02, 16e4, mass=5e-3).radius) < usual.radius / 2
     assert dense.dt / dense.radius < 0.8 * usual.dt / usual.radius
 
 
