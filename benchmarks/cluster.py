@@ -1,130 +1,152 @@
-"""Whole runs of plummer.yaml on one core with default settings: against PeTar, and with massless bodies.
+"""Whole runs of star clusters on one core with default settings, against PeTar and NBODY6++GPU.
 
-If MOTES_PETAR names PeTar's executable, it runs a sphere of its own with the best settings found by hand.
+MOTES_PETAR and MOTES_NBODY6 name their executables. They start from motes' first snapshot.
 """
 
 import argparse
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
-from harness import INPUTS, execute, motes, positive, print_table, progress, scratch, summary, verdict
-from numpy.typing import NDArray
+from harness import (
+    PLUMMER,
+    peer_path,
+    positive,
+    print_table,
+    progress,
+    ratio_verdict,
+    require_agreement,
+    run_deck,
+    scratch,
+    verdict,
+)
+from peers import nbody6, petar
+from peers.petar import Table
 
-TARGET_ERROR, TARGET_BYTES = 1e-6, 400
-STARS = 16384
-ROUNDS = 2  # of which the best counts
-_PETAR_SETTINGS = f"-n {STARS} -t 1 -o 1 -s 0.00390625 -r 0.016 -T 0.3 -i 2 __Plummer"
-_PETAR_HEADER, _PETAR_WIDTH = 24, 20
+from motes import open_run
+
+TARGET_RATIO = 1.5
 
 
-def exact_energy(rows: NDArray[np.float64]) -> float:
-    """Of m x y z vx vy vz, over all pairs in float64."""
-    masses, positions = rows[:, 0].copy(), rows[:, 1:4].T.copy()
-    total = (masses * (rows[:, 4:7] ** 2).sum(axis=1)).sum() / 2
-    for star in range(1, len(rows)):
+def median_distance(ours: Table, theirs: Table) -> float:
+    return float(np.median(np.linalg.norm(ours - theirs, axis=1)))
+
+
+def half_mass_difference(ours: Table, theirs: Table) -> float:
+    """Relative, for equal masses. Over many crossing times, only the statistics of orbits can agree."""
+    own, other = (median_distance(each, np.median(each, axis=0)) for each in (ours, theirs))
+    return abs(other / own - 1)
+
+
+class Case(NamedTuple):
+    stars: int
+    end: float
+    target_error: float | None  # or else below the peers'
+    difference: Callable[[Table, Table], float]
+    agreement: float
+    petar: Mapping[str, object]
+    nbody6: Mapping[str, object]
+
+
+CASES = {
+    "plummer": Case(
+        16384, 1, 1e-6, median_distance, 1e-3,
+        {"-s": 1 / 256, "-r": 0.016, "-T": 0.3},
+        {"NNBOPT": 64, "ETAI": 0.02, "ETAR": 0.02, "RS0": 0.12, "DTMIN": 2e-6, "RMIN": 1e-4},
+    ),
+    "collapse": Case(
+        1024, 330, None, half_mass_difference, 0.25,
+        {"-s": 1 / 128, "-r": 0.04, "-T": 0.3},
+        {"NNBOPT": 20, "ETAI": 0.02, "ETAR": 0.02, "RS0": 0.3, "DTMIN": 4e-5, "RMIN": 2e-3},
+    ),
+}  # fmt: skip
+
+
+class Outcome(NamedTuple):
+    seconds: float
+    error: float
+    positions: Table
+
+
+def exact_energy(stars: Table) -> float:
+    """Over all pairs in float64."""
+    masses, positions = stars[:, 0].copy(), stars[:, 1:4].T.copy()
+    total = (masses * (stars[:, 4:7] ** 2).sum(axis=1)).sum() / 2
+    for star in range(1, len(stars)):
         apart = positions[:, :star] - positions[:, star, None]
         total -= masses[star] * (masses[:star] / np.sqrt(np.einsum("ij,ij->j", apart, apart))).sum()
     return float(total)
 
 
-def run(folder: Path, overrides: Sequence[str]) -> int:
-    """Gives the peak of memory."""
-    words = ("run", INPUTS / "plummer.yaml", "-o", "run", "--overwrite", "--device", "cpu", "--threads", 1)
-    return execute(motes(*words, overrides=overrides), folder).peak_bytes
+def outcome(seconds: float, first: Table, last: Table) -> Outcome:
+    return Outcome(seconds, abs(exact_energy(last) / exact_energy(first) - 1), last[:, 1:4])
 
 
-def run_motes(seed: int) -> tuple[float, float]:
-    """The seconds of the whole process, and the energy error."""
-    from motes import open_run
-
+def run_motes(case: Case, seed: int) -> tuple[Table, Outcome]:
+    """Gives the first stars too."""
+    overrides = [f"bodies.stars.count={case.stars}", f"seed={seed}"]
+    overrides += [f"{key}={case.end}" for key in ("time.end", "output.snapshots.interval")]
     with scratch() as folder:
         start = perf_counter()
-        run(folder, [f"seed={seed}"])
-        seconds, result = perf_counter() - start, open_run(folder / "run")
-        ends = [result.particles("stars", step) for step in (result.steps[0], result.steps[-1])]
+        run_deck(PLUMMER, folder, overrides)
+        seconds, run = perf_counter() - start, open_run(folder / "run")
+        ends = [run.particles("stars", step) for step in (run.steps[0], run.steps[-1])]
     names = ("mass", "x", "y", "z", "vx", "vy", "vz")
-    first, last = (exact_energy(np.column_stack([end[name] for name in names])) for end in ends)
-    return seconds, abs(last / first - 1)
+    first, last = (np.column_stack([end[name] for name in names])[np.argsort(end["id"])] for end in ends)
+    return first, outcome(seconds, first, last)
 
 
-def run_petar(executable: str) -> tuple[float, float]:
-    with scratch() as folder:
-        start = perf_counter()
-        execute(
-            [executable, *_PETAR_SETTINGS.split()], folder, {"OMP_NUM_THREADS": "1", "OMP_STACKSIZE": "128M"}
-        )
-        seconds = perf_counter() - start
-        ends = [np.fromfile(folder / f"data.{number}", offset=_PETAR_HEADER) for number in (0, 1)]
-    first, last = (exact_energy(end.reshape(-1, _PETAR_WIDTH)) for end in ends)
-    return seconds, abs(last / first - 1)
+def run_petar(program: Path, case: Case, stars: Table) -> Outcome:
+    seconds, last = petar.evolve(program, stars, case.end, case.petar)
+    return outcome(seconds, stars, last)
 
 
-def against_petar(seeds: int) -> Iterator[list[str]]:
-    limit = None
-    if petar := os.environ.get("MOTES_PETAR"):
-        progress("PeTar")
-        limit, error = min(run_petar(str(Path(petar).resolve())) for _ in range(ROUNDS))
-        yield ["PeTar", f"{limit:.1f}", f"{error:.1e}", ""]
-    for seed in range(seeds):
-        progress(f"motes, seed {seed}")
-        seconds, error = min(run_motes(seed) for _ in range(ROUNDS))
-        targets = [verdict(f"{TARGET_ERROR:g}", error < TARGET_ERROR)]
-        targets += [verdict("PeTar's time", seconds <= limit)] if limit else []
-        yield [f"motes, seed {seed}", f"{seconds:.1f}", f"{error:.1e}", "; ".join(targets)]
+def run_nbody6(program: Path, case: Case, stars: Table) -> Outcome:
+    seconds, positions, change = nbody6.evolve(program, stars, case.end, case.nbody6)
+    return Outcome(seconds, abs(change / exact_energy(stars)), positions)
 
 
-def loop_seconds(stars: int, massless: int) -> float:
-    progress(f"{stars} stars and {massless} massless")
-    overrides = [f"bodies.stars.count={stars}", "time.end=0.25", "output.snapshots=null"]
-    overrides += [f"bodies.rogues={{like: stars, count: {massless}, mass: 0}}"] if massless else []
-    times = []
-    with scratch() as folder:
-        for _ in range(ROUNDS):
-            run(folder, overrides)
-            times.append(float(summary(folder / "run")["seconds"]["loop"]))
-    return min(times)
+PEERS = {"PeTar": ("MOTES_PETAR", run_petar), "NBODY6++GPU": ("MOTES_NBODY6", run_nbody6)}
 
 
-def with_massless(count: int) -> Iterator[list[str]]:
-    alone = loop_seconds(count, 0)
-    yield [f"{count:,}", "0", f"{alone:.2f}", ""]
-    for stars, massless in ((2 * count, 0), *((count, times * count) for times in (1, 3, 10))):
-        seconds = loop_seconds(stars, massless)
-        added = 1e6 * (seconds - alone) / (stars + massless - count)
-        yield [f"{stars:,}", f"{massless:,}", f"{seconds:.2f}", f"{added:.0f}"]
-
-
-def bytes_per_body(count: int) -> float:
-    """The peak of two steps, beyond that of a small run."""
-    with scratch() as folder:
-        settings = ["gravity.forces=tree", "time.steps=2", "output.snapshots=null"]
-        _, small, large = (
-            run(folder, [f"bodies.stars.count={each}", *settings]) for each in (200, 200, count)
-        )
-    return (large - small) / count
+def compare(case: Case, seed: int, programs: Mapping[str, Path]) -> Iterator[list[str]]:
+    stars, ours = run_motes(case, seed)
+    own_target = (
+        verdict(f"{case.target_error:g}", ours.error < case.target_error) if case.target_error else ""
+    )
+    yield ["motes", f"{ours.seconds:.1f}", f"{ours.error:.1e}", "", "", own_target]
+    for name, program in programs.items():
+        theirs = PEERS[name][1](program, case, stars)
+        difference, ratio = case.difference(ours.positions, theirs.positions), theirs.seconds / ours.seconds
+        require_agreement(f"{case.difference.__name__} of {name}", difference, case.agreement)
+        targets = [ratio_verdict(ratio, TARGET_RATIO)]
+        targets += [] if case.target_error else [verdict("smaller error", ours.error < theirs.error)]
+        yield [
+            name,
+            f"{theirs.seconds:.1f}",
+            f"{theirs.error:.1e}",
+            f"{difference:.1e}",
+            f"{ratio:.2f}",
+            "; ".join(targets),
+        ]
 
 
 def main() -> None:
-    parts = ["memory", "petar", "massless"]  # memory first, since a child's peak starts from its parent's
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--seeds", type=positive, default=3)
-    parser.add_argument("--count", type=positive, default=8192, help="of the stars that massless bodies join")
-    options = parser.parse_args()
-    with scratch() as folder:
-        run(folder, ["bodies.stars.count=200", "bodies.rogues={like: stars, count: 9, mass: 0}"])  # compiles
-    if "memory" in options.only:
-        used = bytes_per_body(10**6)
-        print(f"{used:.0f} bytes per body, of a million. {verdict(str(TARGET_BYTES), used <= TARGET_BYTES)}")
-    if "petar" in options.only:
-        headings = ["Code", "Seconds", "Energy error", "Targets"]
-        print_table("plummer.yaml, whole process", headings, list(against_petar(options.seeds)))
-    if "massless" in options.only:
-        headings = ["Stars", "Massless", "Seconds", "µs for each added body"]
-        print_table("The loop to t = 0.25", headings, list(with_massless(options.count)))
+    parser.add_argument("--case", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--seeds", type=positive, default=2, help="how many clusters each code runs")
+    options, rows = parser.parse_args(), []
+    programs = {name: path for name, (variable, _) in PEERS.items() if (path := peer_path(variable))}
+    for name in options.case:
+        run_motes(CASES[name]._replace(end=1 / 64), 0)  # compiles
+        for seed in range(options.seeds):
+            for row in compare(CASES[name], seed, programs):
+                rows.append([name, str(seed), *row])
+                progress(", ".join(rows[-1]))
+    headings = ["Case", "Seed", "Code", "Seconds", "Energy error", "Answers differ", "Ratio", "Targets"]
+    print_table("Star clusters, whole process", headings, rows)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,16 @@
 import argparse
 from collections.abc import Sequence
 
-from harness import INPUTS, execute, motes, positive, print_table, progress, scratch, summary, verdict
+from harness import (
+    INPUTS,
+    positive,
+    print_table,
+    progress,
+    run_deck,
+    scratch,
+    summary,
+    verdict,
+)
 
 TARGET_MICROSECONDS = 150
 # So few particles that they cost next to nothing, though they do cross tiles and meet walls.
@@ -21,8 +30,7 @@ def seconds_per_step(deck: str, overrides: Sequence[str], steps: int, history: i
     for _ in range(repeats):
         progress(f"{deck}.yaml, {', '.join(settings)}")
         with scratch() as folder:
-            options = "-o", folder / "run", "--device", "cpu", "--threads", 1
-            execute(motes("run", INPUTS / f"{deck}.yaml", *options, overrides=settings), folder)
+            run_deck(INPUTS / f"{deck}.yaml", folder, settings)
             seconds.append(summary(folder / "run")["seconds"]["loop"])
     return float(min(seconds)) / steps
 

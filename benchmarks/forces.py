@@ -1,18 +1,12 @@
-"""Time, error and memory of far forces and of the search for neighbours, on an equal-mass Plummer sphere.
-
-If MOTES_PETAR names PeTar's executable, it makes the bodies, and its tree is timed on them too.
-"""
+"""Time, error and memory of far forces and of the search for neighbours, on an equal-mass Plummer sphere."""
 
 import argparse
-import os
-import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from time import perf_counter
 
 import numpy as np
-from harness import execute, positive, print_table, progress, scratch, verdict
+from harness import best_seconds, execute, positive, print_table, progress, scratch, verdict
 
 from motes.backend.choice import open_device
 from motes.backend.device import Device
@@ -22,8 +16,7 @@ from motes.particles.far.field import Field, Method
 
 TARGET_BYTES = 400
 FLOOR, ORIGIN = 1e-5, np.zeros(3)
-_SAMPLES, _CHUNK = 400, 1 << 14
-_PETAR_HEADER, _PETAR_WIDTH, _PETAR_ACCELERATION = 24, 20, slice(14, 17)
+_SAMPLES, _CHUNK = 1000, 1 << 14
 
 
 def plummer(count: int, total_mass: float = 1, seed: int = 0) -> Bodies:
@@ -58,17 +51,6 @@ class Exact:
         return median, worst
 
 
-def best_seconds(work: Callable[[], object], budget: float = 0.5) -> float:
-    """After a call that compiles."""
-    work()
-    times: list[float] = []
-    while len(times) < 2 or sum(times) < budget:
-        start = perf_counter()
-        work()
-        times.append(perf_counter() - start)
-    return min(times)
-
-
 def time_forces(
     device: Device, stars: Bodies, method: Method, angle: float = 0.4, tracers: Bodies | None = None
 ) -> float:
@@ -97,39 +79,12 @@ def by_size(device: Device, counts: list[int]) -> Iterator[list[str]]:
         yield [f"{count:,}", *(f"{1e3 * each:.3g}" for each in (*times, time_pairs(device, stars)))]
 
 
-def run_petar(executable: str, count: int, angle: float) -> tuple[float, Rows]:
-    """The seconds of its `Tree_Force`, and its bodies, after two steps that are too short to move them."""
-    step = 2.0**-30
-    settings = {"-n": count, "-T": angle, "-r": FLOOR, "-s": step, "-t": 2 * step, "-o": 2 * step, "-i": 2}
-    words = [executable, *(str(word) for pair in settings.items() for word in pair), "__Plummer"]
-    with scratch() as folder:
-        log = execute(words, folder, {"OMP_NUM_THREADS": "1", "OMP_STACKSIZE": "128M"}).output
-        rows = np.fromfile(folder / "data.1", offset=_PETAR_HEADER).reshape(count, _PETAR_WIDTH)
-    names, times = re.findall(r"Wallclock time per step.*\n(.*)\n(.*)\n", log)[-1]
-    # Its first column is the mass, and its tenth the id.
-    return float(times.split()[names.split().index("Tree_Force")]), rows[
-        np.argsort(rows[:, 9].view(np.int64))
-    ]
-
-
-def by_angle(device: Device, options: argparse.Namespace) -> Iterator[list[str]]:
-    stars, exact, petar = plummer(options.count), None, os.environ.get("MOTES_PETAR")
-    for angle in options.petar_angles if petar else ():
-        progress(f"PeTar at {angle}")
-        seconds, rows = run_petar(str(Path(petar).resolve()), options.count, angle)
-        stars.column(MASS)[:], stars.vectors(POSITION)[:] = rows[:, 0], rows[:, 1:4]
-        exact = exact or Exact(stars)
-        yield _row("PeTar", angle, seconds, exact.errors(rows[:, _PETAR_ACCELERATION]))
-    exact = exact or Exact(stars)
-    for angle in options.angles:
-        progress(f"motes at {angle}")
-        yield _row(
-            "motes", angle, time_forces(device, stars, "tree", angle), exact.errors(stars.vectors(FAR))
-        )
-
-
-def _row(code: str, angle: float, seconds: float, errors: tuple[float, float]) -> list[str]:
-    return [code, f"{angle:g}", f"{seconds:.2f}", *(f"{error:.1e}" for error in errors)]
+def by_angle(device: Device, count: int, angles: list[float]) -> Iterator[list[str]]:
+    stars = plummer(count)
+    exact = Exact(stars)
+    for angle in angles:
+        seconds = time_forces(device, stars, "tree", angle)
+        yield [f"{angle:g}", f"{seconds:.2f}", *(f"{each:.1e}" for each in exact.errors(stars.vectors(FAR)))]
 
 
 def bytes_per_body(count: int) -> float:
@@ -155,7 +110,6 @@ def main() -> None:
     parser.add_argument("--count", type=positive, default=10**6, help="of stars, for memory and angles")
     parser.add_argument("--sizes", nargs="+", type=positive, default=[1024, 4096, 16384, 32768, 65536])
     parser.add_argument("--angles", nargs="*", type=float, default=[0.35, 0.4, 0.55, 0.7])
-    parser.add_argument("--petar-angles", nargs="+", type=float, default=[0.5, 0.7])
     parser.add_argument("--threads", type=positive, default=1)
     options = parser.parse_args()
     device = open_device("cpu", options.threads)
@@ -170,8 +124,12 @@ def main() -> None:
         headings = ["Stars", "Direct", "with as many tracers", "Tree", "with as many tracers", "Neighbours"]
         print_table("Milliseconds, at best", headings, list(by_size(device, options.sizes)))
     if "angles" in options.only:
-        headings = ["Code", "Opening angle", "Seconds", "Median error", "99th percentile"]
-        print_table(f"Tree forces on {options.count:,} stars", headings, list(by_angle(device, options)))
+        headings = ["Opening angle", "Seconds", "Median error", "99th percentile"]
+        print_table(
+            f"Tree forces on {options.count:,} stars",
+            headings,
+            list(by_angle(device, options.count, options.angles)),
+        )
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """What the benchmarks share. It imports little, since a child's peak memory starts from its parent's."""
 
+import csv
 import json
 import os
 import platform
@@ -7,14 +8,15 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from time import perf_counter
+from typing import Any, NamedTuple
 
 INPUTS = Path(__file__).resolve().parent.parent / "inputs"
-THERMAL_PLASMA = INPUTS / "thermal_plasma.yaml"
+THERMAL_PLASMA, PLUMMER = INPUTS / "thermal_plasma.yaml", INPUTS / "plummer.yaml"
 
 _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
@@ -23,6 +25,15 @@ _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 class Finished:
     output: str
     peak_bytes: int
+
+
+class PlasmaOutcome(NamedTuple):
+    """The last three are of the final step, and show whether two codes computed the same."""
+
+    seconds: float
+    particles: float
+    field_energy: float
+    kinetic_energy: float
 
 
 @contextmanager
@@ -80,6 +91,67 @@ def summary(run: Path) -> dict[str, Any]:
     return found
 
 
+def run_deck(
+    deck: Path,
+    folder: Path,
+    overrides: Iterable[str],
+    threads: int = 1,
+    ranks: int = 1,
+    environment: Mapping[str, str] | None = None,
+) -> Finished:
+    """On the CPU, into `folder / "run"`."""
+    words = ("run", deck, "-o", "run", "--overwrite", "--device", "cpu", "--threads", threads)
+    return execute(motes(*words, overrides=overrides, ranks=ranks), folder, environment)
+
+
+def loop_seconds(run: Path) -> float:
+    return float(summary(run)["seconds"]["loop"])
+
+
+def plasma_outcome(run: Path) -> PlasmaOutcome:
+    with (run / "history.csv").open() as file:
+        last = {name: float(text) for name, text in list(csv.DictReader(file))[-1].items()}
+    fields = last["electric_energy"] + last["magnetic_energy"]
+    return PlasmaOutcome(loop_seconds(run), summary(run)["particles"], fields, last["kinetic_energy"])
+
+
+def best_seconds(work: Callable[[], object], budget: float = 0.5) -> float:
+    """After a call that compiles."""
+    work()
+    times: list[float] = []
+    while len(times) < 2 or sum(times) < budget:
+        start = perf_counter()
+        work()
+        times.append(perf_counter() - start)
+    return min(times)
+
+
+def peer_path(variable: str) -> Path | None:
+    """Where the environment says that a peer is. Its absence is told, and a wrong path is an error."""
+    if not (given := os.environ.get(variable)):
+        print(f"{variable} is not set, so that peer is left out.")
+        return None
+    if not Path(given).exists():
+        sys.exit(f"{variable} names {given}, which does not exist.")
+    return Path(given).resolve()
+
+
+def require_agreement(what: str, difference: float, limit: float) -> None:
+    """A ratio of times means nothing if the answers differ."""
+    if not abs(difference) <= limit:
+        sys.exit(f"The answers disagree: {what} differs by {difference:.2g}, and the limit is {limit:g}.")
+
+
+def largest_difference(peer: str, ours: PlasmaOutcome, theirs: PlasmaOutcome, limit: float) -> float:
+    """Relative, and held to the limit."""
+    differences = {
+        name: abs(getattr(theirs, name) / getattr(ours, name) - 1) for name in PlasmaOutcome._fields[1:]
+    }
+    for name, difference in differences.items():
+        require_agreement(f"{name} of {peer}", difference, limit)
+    return max(differences.values())
+
+
 def positive(text: str) -> int:
     """A count, for argparse."""
     if int(text) < 1:
@@ -93,6 +165,10 @@ def progress(text: str) -> None:
 
 def verdict(target: str, met: bool) -> str:
     return f"{target}: {'met' if met else 'MISSED'}"
+
+
+def ratio_verdict(ratio: float, least: float) -> str:
+    return verdict(f"{least:g} times", ratio >= least)
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:

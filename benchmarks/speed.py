@@ -1,135 +1,175 @@
-"""The whole time loop, against WarpX if MOTES_WARPX names the folder of its executables."""
+"""The time loop of thermal_plasma.yaml and its variants, against WarpX and Smilei.
+
+MOTES_WARPX names the folder of WarpX's executables, and MOTES_SMILEI names Smilei's.
+"""
 
 import argparse
-import itertools
-import math
-import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
-import warpx
-from harness import THERMAL_PLASMA, execute, motes, positive, print_table, progress, scratch, summary, verdict
+from harness import (
+    THERMAL_PLASMA,
+    PlasmaOutcome,
+    largest_difference,
+    peer_path,
+    plasma_outcome,
+    positive,
+    print_table,
+    progress,
+    ratio_verdict,
+    run_deck,
+    scratch,
+)
+from peers import smilei, warpx
 
 from motes.deck.load import load_deck
-from motes.deck.schema import Deck
 from motes.deck.source import read_source
 
-TARGET_RATIO = 3
+# The codes draw their own particles, and WarpX's Gaussian momenta lower the electrons' energy by 2%.
+AGREEMENT = 0.04
+_TRIAL_STEPS = 5
+_AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2"}
+_PEERS = {"WarpX": warpx, "Smilei": smilei}
+
+
+class Problem(NamedTuple):
+    cells: int = 64  # along each axis
+    dimensions: int = 3
+    per_cell: int = 32  # of both species together
+    shape: int = 2
+
+    def overrides(self) -> list[str]:
+        return [
+            f"grid.cells={[self.cells] * self.dimensions}",
+            f"grid.size=[{', '.join([f'{self.cells} * debye'] * self.dimensions)}]",
+            f"numerics.shape={self.shape}",
+            *(f"species.{name}.per_cell={self.per_cell // 2}" for name in ("electrons", "protons")),
+        ]
+
+    def halved(self, times: int = 1) -> "Problem":
+        return self._replace(cells=max(self.cells >> times, 8))
 
 
 class Case(NamedTuple):
-    cells: int  # along each axis
-    steps: int
-    overrides: Sequence[str] = ()
-    warpx_settings: Sequence[warpx.Setting] = (warpx.Setting(False), warpx.Setting(True))
+    targets: Mapping[str, float]  # the least ratio to the speed of a peer, or of another case
+    problem: Problem = Problem()
+    precision: str = "double"
+    threads: int = 1
+    ranks: int = 1
+    environment: Mapping[str, str] | None = None
 
 
+_AHEAD = {"WarpX": 3, "Smilei": 1}
 CASES = {
-    "3d": Case(64, 20),
-    "2d": Case(512, 20, ["grid.cells=[cells, cells]", "grid.size=[cells * debye, cells * debye]"]),
-    # Every particle crosses dozens of cells, and the fields are too large for the cache.
-    "hot": Case(
-        96,
-        60,
-        ["constants.T=m_e * c**2", "species.electrons.per_cell=4", "species.protons=null"],
-        [warpx.Setting(tiling, sort_every) for tiling in (False, True) for sort_every in (0, 10)],
-    ),
+    "3d": Case({"WarpX": 5, "Smilei": 4}),
+    "2d": Case(_AHEAD, Problem(512, dimensions=2)),
+    "linear": Case(_AHEAD, Problem(shape=1)),
+    "cubic": Case(_AHEAD, Problem(shape=3)),
+    "sparse": Case(_AHEAD, Problem(128, per_cell=2)),
+    "dense": Case(_AHEAD, Problem(32, per_cell=128)),
+    "avx2": Case({"WarpX": 3}, environment=_AVX2),
+    "single": Case({"3d": 1.5}, precision="single"),
+    "threads": Case({"3d": 1.8}, threads=2),
+    "ranks": Case({"3d": 1.8}, ranks=2),
 }
 
 
-class Variant(NamedTuple):
-    case: str
-    shape: int
-    precision: str
-    threads: int
-    ranks: int
-
-
-_WITH_TARGET = Variant("3d", 2, "double", 1, 1)
-
-
-def overrides_for(variant: Variant, cells: int | None, steps: int | None) -> list[str]:
-    case = CASES[variant.case]
-    return [
-        *case.overrides,
-        f"constants.cells={cells or case.cells}",
-        f"time.steps={steps or case.steps}",
-        f"numerics.shape={variant.shape}",
-        f"numerics.precision={variant.precision}",
-    ]
-
-
-def particle_count(deck: Deck) -> int:
-    return math.prod(deck.grid.cells) * sum(species.per_cell_count for species in deck.species.values())
-
-
-def seconds_per_step(variant: Variant, overrides: Sequence[str], deck: Deck) -> float:
+def run_motes(case: Case, steps: int) -> PlasmaOutcome:
+    overrides = [*case.problem.overrides(), f"time.steps={steps}", f"numerics.precision={case.precision}"]
     with scratch() as folder:
-        arguments = "run", THERMAL_PLASMA, "-o", "run", "--device", "cpu", "--threads", variant.threads
-        execute(motes(*arguments, overrides=overrides, ranks=variant.ranks), folder)
-        found = summary(folder / "run")
-    assert (found["ranks"], found["particles"]) == (variant.ranks, particle_count(deck))
-    return float(found["seconds"]["loop"] / deck.last_step)
+        run_deck(THERMAL_PLASMA, folder, overrides, case.threads, case.ranks, case.environment)
+        return plasma_outcome(folder / "run")
 
 
-def spread(times: Sequence[float]) -> str:
-    return f"{min(times):.1f}" + (f" (to {max(times):.1f})" if len(times) > 1 else "")
+def nearest_problem(peer: str, problem: Problem) -> Problem:
+    """Smilei has shapes of order 2 and 4 only, so it keeps its fastest."""
+    return problem._replace(shape=2) if peer == "Smilei" else problem
 
 
-def compare(variant: Variant, options: argparse.Namespace, peer: Path | None) -> list[str]:
-    """A row of the table. The codes take turns, so that a slow spell of the machine falls on both."""
-    overrides = overrides_for(variant, options.cells, options.steps)
-    deck = load_deck(read_source(THERMAL_PLASMA), overrides)
-    program, scale = peer and warpx.executable(peer, deck), 1e9 / particle_count(deck)
-    ours: list[float] = []
-    theirs: dict[warpx.Setting, list[float]] = {setting: [] for setting in CASES[variant.case].warpx_settings}
-    for _ in range(options.repeats):
-        ours.append(scale * seconds_per_step(variant, overrides, deck))
-        progress(f"{variant.case}: motes, {ours[-1]:.1f} ns")
-        if program:
-            for setting, times in theirs.items():
-                cores = variant.threads * variant.ranks
-                times.append(scale * warpx.seconds_per_step(program, deck, setting, cores))
-                progress(f"{variant.case}: WarpX {setting}, {times[-1]:.1f} ns")
-            theirs = dict([min(theirs.items(), key=lambda item: min(item[1]))])
-    row = [*map(str, variant), f"{particle_count(deck):,}", spread(ours)]
-    has_target = variant == _WITH_TARGET and not (options.cells or options.steps)
-    if not program:
-        return [*row, "", "", "", "needs WarpX" if has_target else "none"]
-    [(setting, times)] = theirs.items()
-    ratio = min(times) / min(ours)
-    target = verdict(f"{TARGET_RATIO} times", ratio >= TARGET_RATIO) if has_target else "none"
-    return [*row, spread(times), str(setting), f"{ratio:.2f}", target]
+def run_peer(code: ModuleType, path: Path, problem: Problem, setting: object, steps: int) -> PlasmaOutcome:
+    deck = load_deck(read_source(THERMAL_PLASMA), [*problem.overrides(), f"time.steps={steps}"])
+    return code.thermal(path, deck, setting)
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Every combination of the lists is timed.")
-    parser.add_argument("--case", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--shape", nargs="+", type=int, choices=(1, 2, 3), default=[2])
-    parser.add_argument("--precision", nargs="+", choices=("double", "single"), default=["double"])
-    parser.add_argument("--threads", nargs="+", type=positive, default=[1], help="per rank")
-    parser.add_argument("--ranks", nargs="+", type=positive, default=[1])
-    parser.add_argument("--repeats", type=positive, default=3)
-    parser.add_argument("--cells", type=positive, help="along each axis, in place of the case's")
-    parser.add_argument("--steps", type=positive, help="in place of the case's")
-    options = parser.parse_args()
-    if options.steps is not None and options.steps < 3:
-        parser.error("--steps must be at least 3, since WarpX's first and last are left out")
-    return options
+class Race:
+    """The best outcome of each case, and of each peer on each problem."""
+
+    def __init__(self, cases: Mapping[str, Case], steps: int) -> None:
+        self._cases, self._steps = cases, steps
+        self._paths = {name: path for name in _PEERS if (path := peer_path(f"MOTES_{name.upper()}"))}
+        self._ours: dict[str, PlasmaOutcome] = {}
+        self._theirs: dict[tuple[str, Problem], PlasmaOutcome] = {}
+        self._settings: dict[tuple[str, Problem], object] = {}
+
+    def run_round(self, with_peers: bool) -> None:
+        """The codes take turns, so that a slow spell of the machine falls on all."""
+        done = set()
+        for name, case in self._cases.items():
+            self._keep(self._ours, name, run_motes(case, self._steps))
+            for peer in (each for each in case.targets if with_peers and each in self._paths):
+                if (key := (peer, nearest_problem(peer, case.problem))) not in done:
+                    done.add(key)
+                    self._keep(self._theirs, key, self._run_at_best(*key))
+
+    def _run_at_best(self, peer: str, problem: Problem) -> PlasmaOutcome:
+        code, path = _PEERS[peer], self._paths[peer]
+        if (peer, problem) not in self._settings:
+            trials = {
+                each: run_peer(code, path, problem.halved(), each, _TRIAL_STEPS) for each in code.SETTINGS
+            }
+            progress(
+                "; ".join(f"{each}: {self._cost(found, _TRIAL_STEPS):.0f}" for each, found in trials.items())
+            )
+            self._settings[peer, problem] = min(trials, key=trials.__getitem__)
+        return run_peer(code, path, problem, self._settings[peer, problem], self._steps)
+
+    def _keep(self, best: dict, key: object, outcome: PlasmaOutcome) -> None:
+        progress(f"{key}: {self._cost(outcome):.1f} ns")
+        best[key] = min(best.get(key, outcome), outcome)
+
+    def _cost(self, outcome: PlasmaOutcome, steps: int | None = None) -> float:
+        return 1e9 * outcome.seconds / (outcome.particles * (steps or self._steps))
+
+    def rows(self) -> Iterator[list[str]]:
+        for name, case in self._cases.items():
+            ours = self._ours[name]
+            for rival, least in case.targets.items():
+                problem = nearest_problem(rival, case.problem)
+                theirs = self._ours.get(rival) or self._theirs.get((rival, problem))
+                row = [name, f"{self._cost(ours):.1f}", rival]
+                if theirs is None:
+                    yield [*row, "", "", "", "", "not run"]
+                    continue
+                apart = "other shape"
+                if problem == case.problem:
+                    apart = f"{largest_difference(f'{rival} in {name}', ours, theirs, AGREEMENT):.1%}"
+                ratio, setting = theirs.seconds / ours.seconds, self._settings.get((rival, problem), "")
+                row += [f"{self._cost(theirs):.1f}", str(setting), apart]
+                yield [*row, f"{ratio:.2f}", ratio_verdict(ratio, least)]
 
 
 def main() -> None:
-    options, peer = parse_options(), os.environ.get("MOTES_WARPX")
-    if not peer:
-        print("MOTES_WARPX does not name the folder of WarpX's executables, so motes is timed alone.")
-    variants = itertools.product(*(getattr(options, name) for name in Variant._fields))
-    rows = [compare(Variant(*variant), options, Path(peer) if peer else None) for variant in variants]
-    headings = [name.capitalize() for name in Variant._fields]
-    headings += ["Particles", "motes", "WarpX", "WarpX's setting", "Ratio", "Target"]
-    print_table(f"Wall time in ns per particle and step, best of {options.repeats}", headings, rows)
-    if peer and "single" in options.precision:
-        print("WarpX keeps the precision with which it was built.")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--case", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--repeats", type=positive, default=3, help="rounds, of which the best counts")
+    parser.add_argument("--peer-repeats", type=positive, help="if the peers are to run in fewer of them")
+    parser.add_argument("--steps", type=positive, default=20)
+    parser.add_argument(
+        "--halve", type=int, choices=range(4), default=0, help="the cells along each axis, so often"
+    )
+    options = parser.parse_args()
+    if options.steps < 3:
+        parser.error("--steps must be at least 3, since WarpX's first and last are left out")
+    cases = {
+        name: CASES[name]._replace(problem=CASES[name].problem.halved(options.halve)) for name in options.case
+    }
+    race = Race(cases, options.steps)
+    for turn in range(options.repeats):
+        race.run_round(with_peers=turn < (options.peer_repeats or options.repeats))
+    headings = ["Case", "motes", "Against", "Its time", "Its setting", "Answers differ", "Ratio", "Target"]
+    print_table("thermal_plasma.yaml: ns per particle and step", headings, list(race.rows()))
 
 
 if __name__ == "__main__":

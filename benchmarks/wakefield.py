@@ -1,16 +1,24 @@
 """The loop of inputs/wakefield.yaml, against WarpX if MOTES_WARPX names the folder of its executables."""
 
 import argparse
-import csv
 import math
-import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
-import warpx
-from harness import INPUTS, execute, motes, positive, print_table, progress, scratch, summary, verdict
+from harness import (
+    INPUTS,
+    PlasmaOutcome,
+    largest_difference,
+    peer_path,
+    plasma_outcome,
+    positive,
+    print_table,
+    progress,
+    ratio_verdict,
+    run_deck,
+    scratch,
+)
+from peers import warpx
 from scipy import constants as si
 
 from motes.deck.load import load_deck
@@ -18,28 +26,14 @@ from motes.deck.schema import ElectromagneticDeck
 from motes.deck.source import read_source
 from motes.solver.electromagnetic.waves import GaussianWave
 
-TARGET_RATIO = 3
+TARGET_RATIO, AGREEMENT = 3, 0.01
 WAKEFIELD = INPUTS / "wakefield.yaml"
 
 
-class Outcome(NamedTuple):
-    """The last three are of the final step, and show that the physics is the same."""
-
-    seconds: float
-    particles: float
-    field_energy: float
-    kinetic_energy: float
-
-
-def ours(overrides: Sequence[str]) -> Outcome:
+def ours(overrides: Sequence[str]) -> PlasmaOutcome:
     with scratch() as folder:
-        command = motes("run", WAKEFIELD, "-o", "run", "--device", "cpu", "--threads", 1, overrides=overrides)
-        execute(command, folder)
-        with (folder / "run/history.csv").open() as file:
-            last = {name: float(text) for name, text in list(csv.DictReader(file))[-1].items()}
-        seconds = summary(folder / "run")["seconds"]["loop"]
-    fields = last["electric_energy"] + last["magnetic_energy"]
-    return Outcome(seconds, last["electrons_count"], fields, last["kinetic_energy"])
+        run_deck(WAKEFIELD, folder, overrides)
+        return plasma_outcome(folder / "run")
 
 
 def warpx_keys(deck: ElectromagneticDeck, setting: warpx.Setting) -> dict[str, object]:
@@ -79,19 +73,12 @@ def warpx_keys(deck: ElectromagneticDeck, setting: warpx.Setting) -> dict[str, o
         "driver.profile_duration": laser.intensity_fwhm / math.sqrt(2 * math.log(2)),
         "driver.profile_t_peak": laser.peak_time,
         "driver.profile_focal_distance": laser.focus[0] - antenna,
-        "warpx.reduced_diags_names": "count fields kinetic",
-        "count.type": "ParticleNumber",
-        "fields.type": "FieldEnergy",
-        "kinetic.type": "ParticleEnergy",
-        **{f"{name}.intervals": deck.last_step for name in ("count", "fields", "kinetic")},
     }
 
 
-def theirs(program: Path, deck: ElectromagneticDeck, setting: warpx.Setting) -> Outcome:
-    with scratch() as folder:
-        steps = warpx.step_seconds(program, warpx_keys(deck, setting), folder, threads=1)
-        files = (folder / f"diags/reducedfiles/{name}.txt" for name in ("count", "fields", "kinetic"))
-        return Outcome(sum(steps), *(float(np.loadtxt(file)[-1, 2]) for file in files))
+def theirs(folder: Path, deck: ElectromagneticDeck, setting: warpx.Setting) -> PlasmaOutcome:
+    steps, answers = warpx.run(folder, deck, warpx_keys(deck, setting))
+    return PlasmaOutcome(sum(steps), *answers)
 
 
 def main() -> None:
@@ -100,16 +87,16 @@ def main() -> None:
     parser.add_argument("--tiling", nargs="+", choices=("off", "on"), default=["off", "on"], help="WarpX's")
     parser.add_argument("--end", help="in place of the deck's, such as '300 fs'")
     parser.add_argument("--cells", nargs=2, type=positive, help="in place of the deck's")
-    options, peer = parser.parse_args(), os.environ.get("MOTES_WARPX")
+    options, peer = parser.parse_args(), peer_path("MOTES_WARPX")
     changes = {"output.snapshots": "null", "time.end": options.end, "grid.cells": options.cells}
     overrides = [f"{key}={value}" for key, value in changes.items() if value]
     deck = load_deck(read_source(WAKEFIELD), overrides)
     assert isinstance(deck, ElectromagneticDeck)
-    found: dict[str, list[Outcome]] = {}
+    found: dict[str, list[PlasmaOutcome]] = {}
     for _ in range(options.repeats):
         found.setdefault("motes", []).append(ours(overrides))
         for setting in (warpx.Setting(each == "on") for each in options.tiling) if peer else ():
-            outcome = theirs(warpx.executable(Path(str(peer)), deck), deck, setting)
+            outcome = theirs(peer, deck, setting)
             found.setdefault(f"WarpX, {setting}", []).append(outcome)
         progress(", ".join(f"{name}: {each[-1].seconds:.1f} s" for name, each in found.items()))
     best = {name: min(each) for name, each in found.items()}
@@ -119,12 +106,12 @@ def main() -> None:
     ]
     headings = ["Code", "Loop, s", "Particles", "Field energy, J/m", "Kinetic energy, J/m"]
     print_table(f"{deck.last_step} steps on one core, best of {options.repeats}", headings, rows)
-    own = best.pop("motes").seconds
+    own = best.pop("motes")
+    for name, outcome in best.items():
+        largest_difference(name, own, outcome, AGREEMENT)
     if best:
-        ratio = min(best.values()).seconds / own
-        print(f"Ratio {ratio:.2f}; {verdict(f'{TARGET_RATIO} times', ratio >= TARGET_RATIO)}")
-    else:
-        print("MOTES_WARPX does not name the folder of WarpX's executables, so motes is timed alone.")
+        ratio = min(best.values()).seconds / own.seconds
+        print(f"Ratio {ratio:.2f}; {ratio_verdict(ratio, TARGET_RATIO)}")
 
 
 if __name__ == "__main__":

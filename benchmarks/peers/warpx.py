@@ -1,4 +1,4 @@
-"""WarpX as a peer: its input from a deck, and the time of its steps."""
+"""WarpX as a peer: its input from a deck, and its times and answers."""
 
 import math
 import re
@@ -8,7 +8,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from harness import execute, scratch
+import numpy as np
+from harness import PlasmaOutcome, execute, scratch
 from scipy import constants as si
 
 from motes.deck.schema import Deck, Species
@@ -27,8 +28,11 @@ class Setting(NamedTuple):
         )
 
 
-def executable(folder: Path, deck: Deck) -> Path:
-    path = folder.resolve() / f"warpx.{len(deck.grid.cells)}d"
+SETTINGS = [Setting(tiling, sort_every) for tiling in (False, True) for sort_every in (0, 4)]
+
+
+def _executable(folder: Path, deck: Deck) -> Path:
+    path = folder / f"warpx.{len(deck.grid.cells)}d"
     if not path.is_file():
         sys.exit(f"MOTES_WARPX names {folder}, which holds no {path.name}.")
     return path
@@ -85,19 +89,26 @@ def method_keys(deck: Deck, setting: Setting) -> dict[str, object]:
     }
 
 
-def step_seconds(program: Path, keys: dict[str, object], folder: Path, threads: int) -> list[float]:
-    (folder / "inputs").write_text("".join(f"{key} = {value}\n" for key, value in keys.items()))
-    output = execute([str(program), "inputs"], folder, {"OMP_NUM_THREADS": str(threads)}).output
+def run(folder: Path, deck: Deck, keys: dict[str, object]) -> tuple[list[float], list[float]]:
+    """The seconds of each step on one core, and the particles and energies at the last."""
+    sums = {"count": "ParticleNumber", "fields": "FieldEnergy", "kinetic": "ParticleEnergy"}
+    keys = keys | {"warpx.reduced_diags_names": listed(sums)}
+    for name, kind in sums.items():
+        keys |= {f"{name}.type": kind, f"{name}.intervals": deck.last_step}
+    with scratch() as work:
+        (work / "inputs").write_text("".join(f"{key} = {value}\n" for key, value in keys.items()))
+        output = execute([str(_executable(folder, deck)), "inputs"], work, {"OMP_NUM_THREADS": "1"}).output
+        answers = [float(np.loadtxt(work / f"diags/reducedfiles/{name}.txt")[-1, 2]) for name in sums]
     steps = [float(seconds) for seconds in re.findall(r"This step = (\S+) s", output)]
-    if len(steps) != keys["max_step"]:
-        sys.exit(f"{output}\nWarpX timed {len(steps)} steps, not {keys['max_step']}.")
-    return steps
+    if len(steps) != deck.last_step:
+        sys.exit(f"{output}\nWarpX timed {len(steps)} steps, not {deck.last_step}.")
+    return steps, answers
 
 
-def seconds_per_step(program: Path, deck: Deck, setting: Setting, threads: int) -> float:
-    """Of a uniform thermal plasma, without the first and the last step, which carry extra half pushes."""
+def thermal(folder: Path, deck: Deck, setting: Setting) -> PlasmaOutcome:
+    """The first and the last step carry extra half pushes, so they count as the mean of the others."""
     keys = method_keys(deck, setting)
     for name, species in deck.species.items():
         keys |= {f"{name}.{key}": value for key, value in _species_keys(species).items()}
-    with scratch() as folder:
-        return fmean(step_seconds(program, keys, folder, threads)[1:-1])
+    steps, answers = run(folder, deck, keys)
+    return PlasmaOutcome(fmean(steps[1:-1]) * len(steps), *answers)

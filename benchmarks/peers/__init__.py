@@ -1,0 +1,1 @@
+"""The other codes: their input from ours, and their times and answers."""
