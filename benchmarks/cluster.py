@@ -53,8 +53,8 @@ class Case(NamedTuple):
 CASES = {
     "plummer": Case(
         16384, 1, 1e-6, median_distance, 1e-3,
-        {"-s": 1 / 256, "-r": 0.016, "-T": 0.3},
-        {"NNBOPT": 64, "ETAI": 0.02, "ETAR": 0.02, "RS0": 0.12, "DTMIN": 2e-6, "RMIN": 1e-4},
+        {"-s": 1 / 256, "-r": 0.016, "-T": 0.6},
+        {"NNBOPT": 128, "ETAI": 0.04, "ETAR": 0.06, "RS0": 0.12, "DTMIN": 2e-6, "RMIN": 1e-4},
     ),
     "collapse": Case(
         1024, 330, None, half_mass_difference, 0.25,

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,6 +66,16 @@ def _blocks(deck: Deck, setting: Setting) -> Iterator[tuple[str, dict[str, objec
         yield "Species", keys
 
 
+def _field_energy(scalars: dict[str, float], cells: Sequence[int]) -> float:
+    """Smilei sums n + 1 nodes along a periodic axis, or n + 2 staggered ones. The plasma is uniform."""
+    total = 0.0
+    for component, letter in enumerate("xyz"):
+        along = np.arange(len(cells)) == component
+        for name, staggered in ((f"E{letter}", along), (f"B{letter}_m", ~along)):
+            total += scalars[f"Uelm_{name}"] * np.prod(cells / (np.add(cells, 1) + staggered))
+    return float(total)
+
+
 def thermal(program: Path, deck: Deck, setting: Setting) -> PlasmaOutcome:
     with scratch() as folder:
         namelist = "".join(f"{block}(**{keys!r})\n" for block, keys in _blocks(deck, setting))
@@ -77,4 +87,5 @@ def thermal(program: Path, deck: Deck, setting: Setting) -> PlasmaOutcome:
     joules = _ENERGY * _DENSITY * math.pow(_LENGTH, len(deck.grid.cells))
     [seconds] = re.findall(r"Time_in_time_loop\s+(\S+)", output)
     particles = sum(last[f"Ntot_{name}"] for name in deck.species)
-    return PlasmaOutcome(float(seconds), particles, joules * last["Uelm"], joules * last["Ukin"])
+    fields = _field_energy(last, deck.grid.cells)
+    return PlasmaOutcome(float(seconds), particles, joules * fields, joules * last["Ukin"])
