@@ -58,7 +58,7 @@ CASES = {
     ),
     "collapse": Case(
         1024, 330, None, half_mass_difference, 0.25,
-        {"-s": 1 / 128, "-r": 0.04, "-T": 0.3},
+        {"-s": 1 / 256, "-r": 0.02, "-T": 0.6},
         {"NNBOPT": 20, "ETAI": 0.02, "ETAR": 0.02, "RS0": 0.3, "DTMIN": 4e-5, "RMIN": 2e-3},
     ),
 }  # fmt: skip
