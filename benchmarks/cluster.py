@@ -4,7 +4,7 @@ MOTES_PETAR and MOTES_NBODY6 name their executables. They start from motes' firs
 """
 
 import argparse
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
@@ -48,6 +48,8 @@ class Case(NamedTuple):
     agreement: float
     petar: Mapping[str, object]
     nbody6: Mapping[str, object]
+    overrides: Sequence[str] = ()
+    rounds: int = 1
 
 
 CASES = {
@@ -55,11 +57,13 @@ CASES = {
         16384, 1, 1e-6, median_distance, 1e-3,
         {"-s": 1 / 256, "-r": 0.016, "-T": 0.6},
         {"NNBOPT": 128, "ETAI": 0.04, "ETAR": 0.06, "RS0": 0.12, "DTMIN": 2e-6, "RMIN": 1e-4},
+        rounds=3,
     ),
     "collapse": Case(
         1024, 330, None, half_mass_difference, 0.25,
         {"-s": 1 / 256, "-r": 0.02, "-T": 0.6},
         {"NNBOPT": 20, "ETAI": 0.02, "ETAR": 0.02, "RS0": 0.3, "DTMIN": 4e-5, "RMIN": 2e-3},
+        ["output.history.interval=2"],  # as often as NBODY6++GPU checks its energy
     ),
 }  # fmt: skip
 
@@ -88,6 +92,7 @@ def run_motes(case: Case, seed: int) -> tuple[Table, Outcome]:
     """Gives the first stars too."""
     overrides = [f"bodies.stars.count={case.stars}", f"seed={seed}"]
     overrides += [f"{key}={case.end}" for key in ("time.end", "output.snapshots.interval")]
+    overrides += case.overrides
     with scratch() as folder:
         start = perf_counter()
         run_deck(PLUMMER, folder, overrides)
@@ -111,26 +116,29 @@ def run_nbody6(program: Path, case: Case, stars: Table) -> Outcome:
 PEERS = {"PeTar": ("MOTES_PETAR", run_petar), "NBODY6++GPU": ("MOTES_NBODY6", run_nbody6)}
 
 
-def compare(case: Case, seed: int, programs: Mapping[str, Path]) -> Iterator[list[str]]:
-    stars, ours = run_motes(case, seed)
-    own_target = (
-        verdict(f"{case.target_error:g}", ours.error < case.target_error) if case.target_error else ""
-    )
+def race(case: Case, seed: int, programs: Mapping[str, Path]) -> dict[str, Outcome]:
+    """The codes take turns, and the best time of each counts."""
+    found: dict[str, list[Outcome]] = {name: [] for name in ("motes", *programs)}
+    for _ in range(case.rounds):
+        stars, ours = run_motes(case, seed)
+        found["motes"].append(ours)
+        for name, program in programs.items():
+            found[name].append(PEERS[name][1](program, case, stars))
+        progress(", ".join(f"{name}: {each[-1].seconds:.1f} s" for name, each in found.items()))
+    return {name: min(each, key=lambda one: one.seconds) for name, each in found.items()}
+
+
+def compare(case: Case, best: dict[str, Outcome]) -> Iterator[list[str]]:
+    ours, limit = best.pop("motes"), case.target_error
+    own_target = verdict(f"{limit:g}", ours.error < limit) if limit else ""
     yield ["motes", f"{ours.seconds:.1f}", f"{ours.error:.1e}", "", "", own_target]
-    for name, program in programs.items():
-        theirs = PEERS[name][1](program, case, stars)
+    for name, theirs in best.items():
         difference, ratio = case.difference(ours.positions, theirs.positions), theirs.seconds / ours.seconds
         require_agreement(f"{case.difference.__name__} of {name}", difference, case.agreement)
         targets = [ratio_verdict(ratio, TARGET_RATIO)]
-        targets += [] if case.target_error else [verdict("smaller error", ours.error < theirs.error)]
-        yield [
-            name,
-            f"{theirs.seconds:.1f}",
-            f"{theirs.error:.1e}",
-            f"{difference:.1e}",
-            f"{ratio:.2f}",
-            "; ".join(targets),
-        ]
+        targets += [] if limit else [verdict("smaller error", ours.error < theirs.error)]
+        figures = f"{theirs.seconds:.1f}", f"{theirs.error:.1e}", f"{difference:.1e}", f"{ratio:.2f}"
+        yield [name, *figures, "; ".join(targets)]
 
 
 def main() -> None:
@@ -142,7 +150,7 @@ def main() -> None:
     for name in options.case:
         run_motes(CASES[name]._replace(end=1 / 64), 0)  # compiles
         for seed in range(options.seeds):
-            for row in compare(CASES[name], seed, programs):
+            for row in compare(CASES[name], race(CASES[name], seed, programs)):
                 rows.append([name, str(seed), *row])
                 progress(", ".join(rows[-1]))
     headings = ["Case", "Seed", "Code", "Seconds", "Energy error", "Answers differ", "Ratio", "Targets"]

@@ -52,7 +52,7 @@ class Exact:
 
 
 def time_forces(
-    device: Device, stars: Bodies, method: Method, angle: float = 0.4, tracers: Bodies | None = None
+    device: Device, stars: Bodies, method: Method, angle: float = 0.35, tracers: Bodies | None = None
 ) -> float:
     field = Field(Communicator(), device, stars, tracers or Bodies(), method, angle)
     return best_seconds(lambda: field.evaluate(0, FLOOR, ORIGIN))
@@ -61,7 +61,7 @@ def time_forces(
 def time_pairs(device: Device, stars: Bodies) -> float:
     """With the step and radius that suit 16,384 stars, scaled as the distance between stars."""
     field, scale = (
-        Field(Communicator(), device, stars, Bodies(), "auto", 0.4),
+        Field(Communicator(), device, stars, Bodies(), "auto", 0.35),
         (16384 / len(stars)) ** (1 / 3),
     )
     return best_seconds(lambda: field.pairs(scale / 256, 0.016 * scale, 1 / len(stars)))
