@@ -48,7 +48,7 @@ class Gravity(Section):
     forces: Annotated[str, Choice(("auto", "direct", "tree"))] = key(
         "How far forces are summed. `auto` takes the cheaper way.", "auto"
     )
-    opening_angle: Annotated[float, Quantity(NUMBER, "not negative")] = key("Of the tree, at most 1.", "0.4")
+    opening_angle: Annotated[float, Quantity(NUMBER, "not negative")] = key("Of the tree, at most 1.", "0.35")
     changeover_radius: Annotated[float | None, Measure(LENGTH, "positive")] = key(
         "Within it, `hybrid` hands a pair's force to the close integrator. By default the model chooses it."
     )

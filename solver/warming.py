@@ -49,12 +49,15 @@ def _coarser_plasma(deck: Deck) -> list[str]:
 
 
 def _fewer_bodies(deck: GravityDeck) -> list[str]:
-    from motes.particles.far.field import choose_method
+    from motes.particles.far.field import alternates, choose_method
     from motes.solver.gravity.initial import counts
 
-    fewer = [name for name, group in deck.bodies.items() if (group.count or 0) > _BODIES]
-    method = choose_method(cast("Method", deck.gravity.forces), counts(deck)[0])
-    forces = [f"gravity.forces={method}"] if method == "tree" else []
+    asked, stars = cast("Method", deck.gravity.forces), counts(deck)[0]
+    if alternates(asked, stars):  # only so many stars use both methods, and they are few enough
+        most, forces = stars, []
+    else:
+        most, forces = _BODIES, ["gravity.forces=tree"] if choose_method(asked, stars) == "tree" else []
+    fewer = [name for name, group in deck.bodies.items() if (group.count or 0) > most]
     return [*(f"bodies.{name}.count={_BODIES}" for name in fewer), *forces]
 
 

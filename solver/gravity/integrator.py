@@ -41,6 +41,7 @@ class Integrator(ABC):
 
     name: str  # as checkpoints know it
     changeover_radius = 0.0
+    at_output = True  # whether the next far forces are those of the start, or of a timed output
 
     def __init__(self, setting: Setting) -> None:
         self._setting, self._deck, self._ranks = setting, setting.deck, setting.ranks

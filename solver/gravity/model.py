@@ -54,10 +54,12 @@ class Gravity:
         try:
             dt, steps_left = self._choose_step(until)
             power = self._outside.power(self._stars)
+            self._integrator.at_output = False
             while not self._integrator.is_ready_for(dt):
                 self._integrator.refresh(self.time)
                 self._revise_step()
                 dt, steps_left = self._choose_step(until)
+            self._integrator.at_output = steps_left == 1
             self._integrator.step(self.time, dt, self._pace.lean(steps_left))
         except StuckError as error:
             raise SimulationError(str(error)) from None

@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING, cast
 
 from motes.particles.bodies import WIDTH, Bodies
-from motes.particles.far.field import Field, Method, choose_method, describe
+from motes.particles.far.field import Field, Method, describe
 from motes.solver.gravity import initial, restart
 from motes.solver.gravity.choice import integrator_name
 from motes.solver.gravity.integrator import Setting
@@ -53,8 +53,8 @@ class GravityPlan:
             ("method", f"{gravity.integrator}, {softening}"),
         ]
         if self._is_split:
-            method = choose_method(cast("Method", gravity.forces), self._stars)
-            facts.append(("far forces", describe(method, gravity.opening_angle)))
+            asked = cast("Method", gravity.forces)
+            facts.append(("far forces", describe(asked, self._stars, gravity.opening_angle)))
         if tide := self._deck.tide:
             unit = self._deck.unit_system.labels["time"]
             facts.append(("tide", f"one orbit takes {2 * math.pi / tide.omega:.4g} {unit}".rstrip()))

@@ -25,7 +25,8 @@ class Split(Integrator):
 
     def _far_forces(self) -> None:
         with self._stage("far forces"):
-            self._field.evaluate(self._deck.gravity.softening, self.changeover_radius, self._origin)
+            softening = self._deck.gravity.softening
+            self._field.evaluate(softening, self.changeover_radius, self._origin, self.at_output)
 
     def share_out(self) -> None:
         redraw(self._ranks, self._stars, self._tracers)

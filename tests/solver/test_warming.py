@@ -37,6 +37,7 @@ def test_a_miniature_is_a_small_valid_deck(name):
 def test_a_miniature_keeps_the_step_and_the_method_of_forces():
     assert example("weibel", miniature(example("weibel"))).dt == example("weibel").dt
     assert "gravity.forces=tree" in miniature(example("plummer", ["bodies.stars.count=1e6"]))
+    assert not any("stars" in each or "forces" in each for each in miniature(example("plummer")))
 
 
 def test_a_cache_that_cannot_be_written_is_refused(tmp_path):
