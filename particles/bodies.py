@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motes.backend import memory
-from motes.backend.marks import Flat, Vector, helper
+from motes.backend.marks import helper
 
 Rows = NDArray[np.float64]
 
@@ -29,16 +29,6 @@ TIE = 27  # the smallest id in its binary or multiple, or its own
 BIRTH_MASS = 28  # above MASS once it is a remnant
 ESCAPED = 29  # 1 once it has been recorded as an escaper
 WIDTH = 30
-
-
-@helper
-def vector_at(values: Flat, at: int) -> Vector:
-    return values[at], values[at + 1], values[at + 2]
-
-
-@helper
-def put_vector(values: Flat, at: int, vector: Vector) -> None:
-    values[at], values[at + 1], values[at + 2] = vector
 
 
 @helper

@@ -26,3 +26,8 @@ def times(factor: Number, a: Vector) -> Vector:
 @helper
 def vector_at(values: Flat, at: int) -> Vector:
     return values[at], values[at + 1], values[at + 2]
+
+
+@helper
+def put_vector(values: Flat, at: int, vector: Vector) -> None:
+    values[at], values[at + 1], values[at + 2] = vector

@@ -10,10 +10,10 @@ from math import inf
 from typing import NamedTuple
 
 from motes.backend.marks import Flat, Vector, helper, routine
-from motes.particles.bodies import put_vector, vector_at
 from motes.particles.close.group import MOST_IN_A_CLUMP as MOST
 from motes.particles.close.group import NONE, Group
-from motes.particles.close.vectors import ZERO, add_to, along, plus, square, times
+from motes.particles.close.vectors import ZERO, add_to, along, square
+from motes.particles.vectors import plus, put_vector, times, vector_at
 
 # The state, which comes first among the reals. Its time counts from the start of a step.
 ELAPSED, BINDING, EDGES = 0, 1, 2
@@ -76,7 +76,7 @@ def separation(clump: Clump, i: int, j: int, part: int) -> Vector:
     parent = clump.links[PARENT + i]
     apart = plus(vector_at(reals, edge(i) + part), vector_at(reals, pair(clump, parent, j) + part))
     put_vector(reals, pair(clump, i, j) + part, apart)
-    put_vector(reals, pair(clump, j, i) + part, times(apart, -1.0))
+    put_vector(reals, pair(clump, j, i) + part, times(-1.0, apart))
     return apart
 
 
@@ -144,5 +144,5 @@ def share_out(clump: Clump, i: int, into: int, change: Vector) -> None:
     """A change of the member's edge, as changes of its two ends that keep their centre of mass."""
     reals, own, parents = clump.reals, member(i), member(clump.links[PARENT + i])
     mass = reals[own + MASS] + reals[parents + MASS]
-    put_vector(reals, own + into, times(change, reals[parents + MASS] / mass))
-    put_vector(reals, parents + into, times(change, -reals[own + MASS] / mass))
+    put_vector(reals, own + into, times(reals[parents + MASS] / mass, change))
+    put_vector(reals, parents + into, times(-reals[own + MASS] / mass, change))

@@ -5,12 +5,13 @@ from __future__ import annotations
 from math import inf
 
 from motes.backend.marks import Flat, helper, routine
-from motes.particles.bodies import MASS, ORBIT, POSITION, STRAY, TIE, VELOCITY, WIDTH, vector_at
+from motes.particles.bodies import MASS, ORBIT, POSITION, STRAY, TIE, VELOCITY, WIDTH
 from motes.particles.close.copies import in_frame, radius_of, row_of
 from motes.particles.close.group import DT, NONE, ROW, SOURCE, Group, M, Memory, V, X
 from motes.particles.close.hermite import squared_rate
 from motes.particles.close.links import Links
 from motes.particles.close.vectors import ZERO, add_to, along, closest_approach, difference, minus, square
+from motes.particles.vectors import vector_at
 
 _ANCHORED_ANGLE = 0.5  # of an orbit, per step
 

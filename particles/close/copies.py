@@ -5,20 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from motes.backend.marks import Flat, Vector, helper, routine
-from motes.particles.bodies import (
-    FAR,
-    FINE,
-    ID,
-    MASS,
-    NEAR,
-    POSITION,
-    TIE,
-    VELOCITY,
-    WIDTH,
-    own_radius,
-    put_vector,
-    vector_at,
-)
+from motes.particles.bodies import FAR, FINE, ID, MASS, NEAR, POSITION, TIE, VELOCITY, WIDTH, own_radius
 from motes.particles.close.group import (
     CHANGEOVER,
     FAR_ORIGIN,
@@ -38,7 +25,8 @@ from motes.particles.close.group import (
     X,
     group_in,
 )
-from motes.particles.close.vectors import ZERO, add_to, along, minus, plus, times
+from motes.particles.close.vectors import ZERO, add_to, along, minus
+from motes.particles.vectors import plus, put_vector, times, vector_at
 
 
 @helper
@@ -85,7 +73,7 @@ def load(memory: Memory, end: int, stars: Flat, last_table: Flat) -> Group:
         reals[a + RADIUS] = radius_of(group.settings, reals[a + M])
         mass, momentum = mass + reals[a + M], along(momentum, vector_at(table, row + VELOCITY), reals[a + M])
     put_vector(group.notes, ORIGIN, vector_at(stars, row_of(group, 0) + POSITION))
-    put_vector(group.notes, FRAME_V, times(momentum, 1.0 / mass))
+    put_vector(group.notes, FRAME_V, times(1.0 / mass, momentum))
     for a in range(0, end, ROW):
         table, row = last_table if a + ROW == end else stars, row_of(group, a)
         place, velocity = in_frame(group, table, row)

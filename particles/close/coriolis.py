@@ -9,10 +9,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from motes.backend.marks import Flat, Vector, helper, routine
-from motes.particles.bodies import put_vector, vector_at
 from motes.particles.close.group import DT, FRAME_V, NODE, NODE_V, NODE_X, OMEGA, ROW, TURN, Group, V, X
 from motes.particles.close.nodes import join_ties
-from motes.particles.close.vectors import along, difference, minus, plus
+from motes.particles.close.vectors import along, difference, minus
+from motes.particles.vectors import plus, put_vector, vector_at
 
 
 class Turn(NamedTuple):

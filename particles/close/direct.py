@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from motes.backend.marks import Flat, helper, kernel, routine
-from motes.particles.bodies import ID, MASS, NEAR, POSITION, VELOCITY, Bodies, put_vector, vector_at
+from motes.particles.bodies import ID, MASS, NEAR, POSITION, VELOCITY, Bodies
 from motes.particles.close.hermite import (
     SHORTEST_STEP,
     block_step,
@@ -19,6 +19,7 @@ from motes.particles.close.hermite import (
 )
 from motes.particles.close.neighbours import StuckError
 from motes.particles.close.vectors import ZERO, add_to, along, difference, square
+from motes.particles.vectors import put_vector, vector_at
 
 if TYPE_CHECKING:
     from motes.backend.cpu import Cpu

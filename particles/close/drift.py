@@ -5,7 +5,6 @@ from __future__ import annotations
 from math import inf, sqrt
 
 from motes.backend.marks import helper, routine
-from motes.particles.bodies import put_vector, vector_at
 from motes.particles.close.changeover import hard_weight
 from motes.particles.close.copies import move_frame
 from motes.particles.close.coriolis import turn_group
@@ -49,6 +48,7 @@ from motes.particles.close.hermite import SHORTEST_STEP, block_step, integral, p
 from motes.particles.close.inner import advance_inner, is_resolved
 from motes.particles.close.regroup import has_spread, regroup, should_join, unfold
 from motes.particles.close.vectors import ZERO, add_to, along, difference, square
+from motes.particles.vectors import put_vector, vector_at
 
 
 @helper

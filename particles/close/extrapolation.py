@@ -5,7 +5,6 @@ from __future__ import annotations
 from math import inf, sqrt
 
 from motes.backend.marks import helper, routine
-from motes.particles.bodies import vector_at
 from motes.particles.close.clump import (
     BINDING,
     CHANGE,
@@ -25,6 +24,7 @@ from motes.particles.close.clump import (
 from motes.particles.close.group import TOLERANCE, softened
 from motes.particles.close.regular import leapfrog
 from motes.particles.close.vectors import square
+from motes.particles.vectors import vector_at
 
 _SUBSTEPS = (1, 2, 3, 4, 6, 8, 12, 16)
 _AIM = 5  # the column in which a step should converge

@@ -10,9 +10,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from motes.backend.marks import Flat, Vector, helper
-from motes.particles.bodies import vector_at
 from motes.particles.close.hermite import taylor
-from motes.particles.close.vectors import times
+from motes.particles.vectors import times, vector_at
 
 # The reals of every member.
 X, V, M, RADIUS = 0, 3, 6, 7
@@ -127,7 +126,7 @@ def predict(group: Group, node: int, time: float) -> tuple[Vector, Vector]:
     x, v = vector_at(reals, node + NODE_X), vector_at(reals, node + NODE_V)
     trust = 1.0 if time > -reals[node + TIME_SCALE] else 0.0
     a, jerk = vector_at(reals, node + ACCELERATION), vector_at(reals, node + JERK)
-    return taylor(x, v, times(a, trust), times(jerk, trust), time)
+    return taylor(x, v, times(trust, a), times(trust, jerk), time)
 
 
 @helper

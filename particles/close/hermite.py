@@ -3,7 +3,8 @@
 from math import sqrt
 
 from motes.backend.marks import Vector, helper
-from motes.particles.close.vectors import along, dot, minus, plus, times
+from motes.particles.close.vectors import along, minus
+from motes.particles.vectors import dot, plus, times
 
 SHORTEST_STEP = 2.0**-50  # as a fraction of the span, so that times stay exact
 
@@ -17,7 +18,7 @@ def taylor(x: Vector, v: Vector, a: Vector, jerk: Vector, time: float) -> tuple[
 @helper
 def integral(start: Vector, end: Vector, start_rate: Vector, end_rate: Vector, time: float) -> Vector:
     """Of the cubic that has these values and rates. It corrects the velocity, and then the place."""
-    return times(along(plus(start, end), minus(start_rate, end_rate), time * (1.0 / 6.0)), 0.5 * time)
+    return times(0.5 * time, along(plus(start, end), minus(start_rate, end_rate), time * (1.0 / 6.0)))
 
 
 @helper
@@ -28,7 +29,7 @@ def pull_and_jerk(
     distance = sqrt(squared)
     cubed = 1.0 / (squared * distance)
     change = (slope * distance - 3.0 * weight) * dot(place, velocity) * distance * cubed * cubed
-    return times(place, weight * cubed), along(times(velocity, weight * cubed), place, change)
+    return times(weight * cubed, place), along(times(weight * cubed, velocity), place, change)
 
 
 @helper

@@ -5,7 +5,6 @@ from __future__ import annotations
 from math import copysign, inf, sqrt
 
 from motes.backend.marks import helper, routine
-from motes.particles.bodies import put_vector, vector_at
 from motes.particles.close.clump import (
     BINDING,
     CLOCK,
@@ -67,7 +66,8 @@ from motes.particles.close.hermite import squared_rate
 from motes.particles.close.kepler import axis_and_apocentre, kepler_drift
 from motes.particles.close.regular import kinetic_energy, potential_depth
 from motes.particles.close.slow_down import release, slow
-from motes.particles.close.vectors import ZERO, add_to, closest_approach, difference, minus, square, times
+from motes.particles.close.vectors import ZERO, add_to, closest_approach, difference, minus, square
+from motes.particles.vectors import put_vector, times, vector_at
 
 _REACH = 200.0  # in sizes of a tie. An equal mass beyond it perturbs by less than 3e-7.
 # A stable multiple beyond that reach of all others takes so many steps in a global one, and skips the rest.
@@ -142,9 +142,9 @@ def _follow_ellipse(group: Group, node: int, time: float) -> None:
     )
     place, velocity = kepler_drift(mass, place, velocity, time)
     for row, share in ((node, -reals[other + M] / mass), (other, reals[node + M] / mass)):
-        put_vector(reals, row + OFFSET, times(place, share))
-        put_vector(reals, row + INNER_V, times(velocity, share))
-        put_vector(reals, row + SLOWED_V, times(velocity, share))
+        put_vector(reals, row + OFFSET, times(share, place))
+        put_vector(reals, row + INNER_V, times(share, velocity))
+        put_vector(reals, row + SLOWED_V, times(share, velocity))
 
 
 @routine

@@ -5,7 +5,8 @@ from math import inf, pi, sqrt
 import numpy as np
 
 from motes.backend.marks import Vector, helper, routine
-from motes.particles.close.vectors import along, cross, dot, minus, square, times
+from motes.particles.close.vectors import along, minus, square
+from motes.particles.vectors import cross, dot, times
 
 
 @helper
@@ -22,7 +23,7 @@ def period(mass: float, axis: float) -> float:
 @helper
 def eccentricity_vector(mass: float, place: Vector, velocity: Vector) -> Vector:
     spin = cross(place, velocity)
-    return minus(times(cross(velocity, spin), 1.0 / mass), times(place, 1.0 / sqrt(square(place))))
+    return minus(times(1.0 / mass, cross(velocity, spin)), times(1.0 / sqrt(square(place)), place))
 
 
 @routine

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import sqrt
 
 from motes.backend.marks import Flat, routine
-from motes.particles.bodies import NEAR, put_vector, vector_at
+from motes.particles.bodies import NEAR
 from motes.particles.close.changeover import hard_weight
 from motes.particles.close.copies import row_of
 from motes.particles.close.group import (
@@ -25,6 +25,7 @@ from motes.particles.close.group import (
 from motes.particles.close.nodes import scatter
 from motes.particles.close.ties import STEPS_IN_A_FAST_ORBIT, tie_up
 from motes.particles.close.vectors import ZERO, add_to, along, difference, square
+from motes.particles.vectors import put_vector, vector_at
 
 
 @routine

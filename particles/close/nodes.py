@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from motes.backend.marks import Vector, helper, routine
-from motes.particles.bodies import put_vector, vector_at
 from motes.particles.close.group import (
     ACCELERATION,
     COUNT,
@@ -28,6 +27,7 @@ from motes.particles.close.group import (
     is_node,
 )
 from motes.particles.close.vectors import add_to, difference
+from motes.particles.vectors import put_vector, vector_at
 
 
 @routine

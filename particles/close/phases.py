@@ -6,20 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 from motes.backend.marks import Flat, helper, kernel, routine
-from motes.particles.bodies import (
-    FAR,
-    ID,
-    NEAR,
-    ORBIT,
-    OUTSIDE,
-    POSITION,
-    STRAY,
-    TIE,
-    VELOCITY,
-    WIDTH,
-    put_vector,
-    vector_at,
-)
+from motes.particles.bodies import FAR, ID, NEAR, ORBIT, OUTSIDE, POSITION, STRAY, TIE, VELOCITY, WIDTH
 from motes.particles.close.company import anchor, list_company
 from motes.particles.close.copies import load, row_of, soft_acceleration, store
 from motes.particles.close.coriolis import turn_of, turned_velocity
@@ -45,7 +32,8 @@ from motes.particles.close.kick import correct_far_forces, kick
 from motes.particles.close.links import STARS, TRACERS, Links
 from motes.particles.close.nodes import scatter
 from motes.particles.close.ties import foresee, tie_up
-from motes.particles.close.vectors import ZERO, add_to, along, times
+from motes.particles.close.vectors import ZERO, add_to, along
+from motes.particles.vectors import put_vector, times, vector_at
 
 HALF_KICK, DRIFT, RETIE = range(3)
 PHASE, FOR_TRACERS, THREADS = range(3)  # the places in the orders
@@ -69,7 +57,7 @@ def _alone(phase: int, table: Flat, row: int, settings: Flat) -> None:
     put_vector(table, row + NEAR, ZERO)
     table[row + NEAR + 3] = 0.0
     if phase == HALF_KICK:
-        soft = times(vector_at(table, row + FAR), settings[SOFT_TIME])
+        soft = times(settings[SOFT_TIME], vector_at(table, row + FAR))
         add_to(table, row + VELOCITY, along(soft, vector_at(table, row + OUTSIDE), 0.5 * dt), 1.0)
     else:
         table[row + TIE], table[row + STRAY] = table[row + ID], 0.0

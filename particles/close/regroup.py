@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from motes.backend.marks import helper, routine
-from motes.particles.bodies import put_vector, vector_at
 from motes.particles.close.changeover import CLOSE
 from motes.particles.close.group import (
     CLUMPING,
@@ -37,7 +36,8 @@ from motes.particles.close.group import (
 from motes.particles.close.inner import is_resolved, may_idle, measure
 from motes.particles.close.nodes import join, relative_orbit, scatter
 from motes.particles.close.ties import STEPS_IN_A_FAST_ORBIT, tie_up
-from motes.particles.close.vectors import difference, plus, square
+from motes.particles.close.vectors import difference, square
+from motes.particles.vectors import plus, put_vector, vector_at
 
 _CROWD, _LEAST_CLUMPING = 10, 1e-7
 _CAUTION = 1 / 0.6  # nodes ask to be joined only well within the distance at which they then are

@@ -10,7 +10,6 @@ from __future__ import annotations
 from math import sqrt
 
 from motes.backend.marks import helper, routine
-from motes.particles.bodies import put_vector, vector_at
 from motes.particles.close.changeover import hard_pull, hard_weight
 from motes.particles.close.clump import (
     BINDING,
@@ -49,7 +48,8 @@ from motes.particles.close.group import (
     predict,
     softened,
 )
-from motes.particles.close.vectors import ZERO, add_to, difference, dot, minus, plus, square, times
+from motes.particles.close.vectors import ZERO, add_to, difference, minus, square
+from motes.particles.vectors import dot, plus, put_vector, times, vector_at
 
 
 @routine
@@ -62,7 +62,7 @@ def kinetic_energy(clump: Clump) -> float:
         if is_slowed(clump, i):
             own, parents = member(i), member(clump.links[PARENT + i])
             slowness, velocity = reals[own + SLOWNESS], vector_at(reals, edge(i) + EDGE_V)
-            share_out(clump, i, LAG, times(velocity, slowness - 1.0))
+            share_out(clump, i, LAG, times(slowness - 1.0, velocity))
             reduced = reals[own + MASS] * reals[parents + MASS] / (reals[own + MASS] + reals[parents + MASS])
             twice += reduced * square(velocity) * slowness * (1.0 - slowness)
     for i in range(clump.members):
@@ -130,7 +130,7 @@ def _drift(clump: Clump, time: float) -> None:
     for i in range(1, clump.members):
         velocity = vector_at(reals, edge(i) + EDGE_V)
         if is_slowed(clump, i):
-            velocity = times(velocity, reals[member(i) + SLOWNESS])
+            velocity = times(reals[member(i) + SLOWNESS], velocity)
         else:
             velocity = plus(
                 velocity, difference(reals, member(i) + LAG, member(clump.links[PARENT + i]) + LAG)

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from motes.backend.marks import Flat, kernel
-from motes.particles.bodies import ORBIT, POSITION, VELOCITY, WIDTH, Bodies, Rows, vector_at
+from motes.particles.bodies import ORBIT, POSITION, VELOCITY, WIDTH, Bodies, Rows
 from motes.particles.close.vectors import difference, minus, square
+from motes.particles.vectors import vector_at
 
 if TYPE_CHECKING:
     from motes.backend.cpu import Cpu

@@ -8,7 +8,6 @@ from __future__ import annotations
 from math import sqrt
 
 from motes.backend.marks import Vector, helper, routine
-from motes.particles.bodies import put_vector, vector_at
 from motes.particles.close.clump import (
     CLOCK,
     EDGE_V,
@@ -36,7 +35,8 @@ from motes.particles.close.group import LONGEST_SLOWED, NODE_M, NONE, SLOW_DOWN,
 from motes.particles.close.hermite import squared_rate
 from motes.particles.close.kepler import axis_and_apocentre, inverse_axis, period
 from motes.particles.close.regular import kinetic_energy
-from motes.particles.close.vectors import ZERO, along, minus, square, times
+from motes.particles.close.vectors import ZERO, along, minus, square
+from motes.particles.vectors import put_vector, times, vector_at
 
 _LONGEST_ORBIT = 0.2  # once slowed, as a share of the time in which the perturbation changes
 
@@ -72,8 +72,8 @@ def release(clump: Clump) -> bool:
             mass, place, velocity = _orbit(clump, i)
             before, now = reals[member(i) + ORBIT_ENERGY], inverse_axis(mass, place, velocity)
             scale = now / (before + (now - before) * reals[member(i) + SLOWNESS])
-            share_out(clump, i, PULL, times(place, scale - 1.0))
-            share_out(clump, i, POWER, times(velocity, 1.0 / sqrt(scale) - 1.0))
+            share_out(clump, i, PULL, times(scale - 1.0, place))
+            share_out(clump, i, POWER, times(1.0 / sqrt(scale) - 1.0, velocity))
             _set(clump, i, 1.0)
             any_slowed = True
     if any_slowed:

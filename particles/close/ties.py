@@ -6,7 +6,7 @@ from math import acos, inf, pi, sqrt
 
 from motes.backend.marks import Flat, Vector, helper, routine
 from motes.backend.vocabulary import floor
-from motes.particles.bodies import ORBIT, STRAY, put_vector, vector_at
+from motes.particles.bodies import ORBIT, STRAY
 from motes.particles.close.changeover import CLOSE
 from motes.particles.close.copies import radius_of, row_of
 from motes.particles.close.group import (
@@ -39,17 +39,8 @@ from motes.particles.close.group import (
 )
 from motes.particles.close.kepler import axis_and_apocentre, inverse_axis, period
 from motes.particles.close.nodes import join, relative_orbit
-from motes.particles.close.vectors import (
-    add_to,
-    along,
-    closest_approach,
-    cross,
-    difference,
-    dot,
-    minus,
-    square,
-    times,
-)
+from motes.particles.close.vectors import add_to, along, closest_approach, difference, minus, square
+from motes.particles.vectors import cross, dot, put_vector, times, vector_at
 
 STEPS_IN_A_FAST_ORBIT = 5.0
 _MOST_IN_A_TIE = 16
@@ -117,10 +108,10 @@ def _keep_axis(group: Group, a: int, b: int, kick_time: float) -> None:
     """
     reals = group.reals
     mass, place, velocity = relative_orbit(group, a, b)
-    kick = times(difference(reals, b + ACCELERATION, a + ACCELERATION), kick_time)
+    kick = times(kick_time, difference(reals, b + ACCELERATION, a + ACCELERATION))
     gain = dot(along(kick, velocity, 2.0), kick) / (mass * inverse_axis(mass, place, velocity))
     if abs(gain) < 0.5:
-        place, velocity = times(place, -gain), times(along(velocity, kick, 1.0), 1.0 / sqrt(1.0 - gain) - 1.0)
+        place, velocity = times(-gain, place), times(1.0 / sqrt(1.0 - gain) - 1.0, along(velocity, kick, 1.0))
         _shift(group, a, place, velocity, -reals[b + NODE_M] / mass)
         _shift(group, b, place, velocity, reals[a + NODE_M] / mass)
 

@@ -1,14 +1,9 @@
-"""Arithmetic on vectors that are tuples of three numbers."""
+"""What close encounters need of three-vectors, besides `particles/vectors.py`."""
 
 from motes.backend.marks import Flat, Vector, helper
-from motes.particles.bodies import put_vector, vector_at
+from motes.particles.vectors import dot, plus, put_vector, times, vector_at
 
 ZERO = (0.0, 0.0, 0.0)
-
-
-@helper
-def plus(a: Vector, b: Vector) -> Vector:
-    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
 
 
 @helper
@@ -17,28 +12,13 @@ def minus(a: Vector, b: Vector) -> Vector:
 
 
 @helper
-def times(a: Vector, factor: float) -> Vector:
-    return a[0] * factor, a[1] * factor, a[2] * factor
-
-
-@helper
 def along(a: Vector, b: Vector, factor: float) -> Vector:
-    return plus(a, times(b, factor))
-
-
-@helper
-def dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]  # type: ignore[no-any-return]
+    return plus(a, times(factor, b))
 
 
 @helper
 def square(a: Vector) -> float:
-    return dot(a, a)
-
-
-@helper
-def cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+    return dot(a, a)  # type: ignore[no-any-return]
 
 
 @helper

@@ -12,9 +12,9 @@ import numpy as np
 
 from motes.backend.marks import Flat, Vector, helper, kernel
 from motes.backend.vocabulary import at_least, at_most, atomic_add, sqrt
-from motes.particles.bodies import put_vector, vector_at
 from motes.particles.far.keys import BLOCK_SHIFT, key_of
 from motes.particles.far.pulls import FLOOR, OPENING_ANGLE, Moments, from_to, softened_square
+from motes.particles.vectors import put_vector, vector_at
 
 LEAF, GROUP = 16, 128  # the most bodies in each
 # A cell is one cache line: float32 up to NEXT, and int32 from there. It begins with its centre of mass.

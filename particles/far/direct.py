@@ -12,10 +12,10 @@ from motes.backend.device import Device
 from motes.backend.marks import Flat, helper, kernel
 from motes.backend.memory import DeviceArray, GrowingArray
 from motes.comm.communicator import Communicator
-from motes.particles.bodies import vector_at
 from motes.particles.far.direct_lanes import TERMS, TILE, pull_both_ways, pull_one_way, tile_waves
 from motes.particles.far.points import SPARE, Numbers, Points
 from motes.particles.far.pulls import FLOOR_2, SOFTENING_2, Sums, from_to, nearness, with_star
+from motes.particles.vectors import vector_at
 
 PAIRS_PER_THREAD = 1 << 20  # less work than this does not repay waking a thread
 ITEMS = 1024  # that threads share a list of targets in

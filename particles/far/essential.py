@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from motes.backend.device import Device
 from motes.backend.marks import Flat, helper, kernel
 from motes.comm.communicator import Bytes, Communicator
-from motes.particles.bodies import vector_at
 from motes.particles.far.cells import (
     BOUNDS,
     CELL,
@@ -30,6 +29,7 @@ from motes.particles.far.neighbours import fresh_bytes
 from motes.particles.far.points import SPARE
 from motes.particles.far.pulls import gap_squared
 from motes.particles.far.tree import Tree, new_forest
+from motes.particles.vectors import vector_at
 
 _OUTLINE_SHARE = 32  # a box of a rank's outline holds no more than one in so many of its bodies, or a group
 

@@ -9,7 +9,6 @@ import numpy as np
 from motes.backend.device import Device
 from motes.backend.marks import Flat, kernel
 from motes.backend.memory import DeviceArray
-from motes.particles.bodies import vector_at
 from motes.particles.far.cells import (
     BOUNDS,
     CELL,
@@ -30,6 +29,7 @@ from motes.particles.far.direct import ITEMS, with_stars
 from motes.particles.far.pulls import SOFTENING_2, cell_nearness, from_to, gap_squared, with_cell
 from motes.particles.far.tree import Tree
 from motes.particles.far.walk_lanes import CELL_WORK, STAR_WORK, Targets, walk_in_lanes
+from motes.particles.vectors import vector_at
 
 _GROUPS_PER_THREAD = 16
 

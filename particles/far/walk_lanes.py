@@ -11,7 +11,6 @@ from motes.backend.lanes import Lanes
 from motes.backend.marks import Flat, driver
 from motes.backend.trace import Trace
 from motes.backend.vocabulary import at_most, where
-from motes.particles.bodies import vector_at
 from motes.particles.far.cells import (
     BOUNDS,
     CELL,
@@ -31,6 +30,7 @@ from motes.particles.far.cells import (
 )
 from motes.particles.far.direct_lanes import AHEAD, Running, columns_at, looking_ahead, pull_of_stars
 from motes.particles.far.pulls import FLOOR_2, SOFTENING_2, cell_nearness, from_to, gap_squared, with_cell
+from motes.particles.vectors import vector_at
 
 # The cost of one pair of the direct sum, and of a star and a cell in a walk, from their instructions.
 WORK_PER_PAIR, STAR_WORK, CELL_WORK = 2, 3, 10

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from motes.particles.gyro.magnetic import Magnet, dot, field_at
+from motes.particles.gyro.magnetic import Magnet, field_at
 from motes.particles.gyro.motion import maxwellian_height
 from motes.particles.gyro.sorting import in_bands
 from motes.particles.sampling import stream_key
+from motes.particles.vectors import dot
 
 if TYPE_CHECKING:
     from motes.mesh.tokamak.equilibrium import Equilibrium

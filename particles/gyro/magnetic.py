@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from motes.backend.marks import Flat, Number, Vector, formula
 from motes.backend.tables import Four, four, whole
 from motes.backend.vocabulary import at_least, at_most, floor, sqrt, where
+from motes.particles.vectors import cross, dot
 
 if TYPE_CHECKING:
     from motes.mesh.tokamak.equilibrium import Equilibrium
@@ -70,16 +71,6 @@ class Field(NamedTuple):
     curl: Vector  # of the direction
     label: Number  # of the flux surface: 0 on the axis, and above 1 wherever field lines are open
     label_gradient: Vector
-
-
-@formula
-def dot(a: Vector, b: Vector) -> Number:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@formula
-def cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
 @formula

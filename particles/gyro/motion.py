@@ -11,7 +11,8 @@ from motes.backend.elementary import exp
 from motes.backend.marks import Flat, Number, Vector, formula
 from motes.backend.tables import element, four
 from motes.backend.vocabulary import at_most
-from motes.particles.gyro.magnetic import Axis, Field, blend, cross, dot, interval
+from motes.particles.gyro.magnetic import Axis, Field, blend, interval
+from motes.particles.vectors import cross, dot
 
 if TYPE_CHECKING:
     from motes.mesh.tokamak.equilibrium import Equilibrium

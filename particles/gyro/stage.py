@@ -9,7 +9,7 @@ from typing import NamedTuple
 from motes.backend.marks import Flat, Number, Vector, helper
 from motes.backend.vocabulary import floor, where
 from motes.mesh.tokamak.complex_pairs import Complex
-from motes.particles.gyro.magnetic import Field, Magnet, dot, field_at
+from motes.particles.gyro.magnetic import Field, Magnet, field_at
 from motes.particles.gyro.markers import (
     HEAT,
     LABEL,
@@ -29,6 +29,7 @@ from motes.particles.gyro.markers import (
 )
 from motes.particles.gyro.motion import Background, Orbit, Response, orbit_in, rates, response_of
 from motes.particles.gyro.ring import first_arm
+from motes.particles.vectors import dot
 
 _TURN = 2 * math.pi
 
