@@ -73,6 +73,14 @@ class Trace:
             yield index
             counter[0] = index + step
 
+    def set_bits(self, bits: Lanes) -> Iterator[Lanes]:
+        """A loop over the places of an integer's ones, from the lowest. It must not be negative."""
+        left = self.local(1, np.int64)
+        left[0] = bits
+        for _ in self.repeat(lambda: left[0] > 0):
+            yield left[0].lowest_bit()
+            left[0] &= left[0] - 1
+
     def box(self, stops: Sequence[Lanes | int]) -> Iterator[tuple[Lanes, ...]]:
         """Nested loops from zero, the last innermost."""
         if not stops:

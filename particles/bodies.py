@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motes.backend import memory
-from motes.backend.marks import helper
+from motes.backend.marks import Number, formula, helper
 
 Rows = NDArray[np.float64]
 
@@ -29,6 +29,14 @@ TIE = 27  # the smallest id in its binary or multiple, or its own
 BIRTH_MASS = 28  # above MASS once it is a remnant
 ESCAPED = 29  # 1 once it has been recorded as an escaper
 WIDTH = 30
+
+
+@formula
+def two_sum(a: Number, b: Number) -> tuple[Number, Number]:
+    """The rounded sum, and exactly what the rounding took, by Knuth's method."""
+    total = a + b
+    taken = total - a
+    return total, (a - (total - taken)) + (b - taken)
 
 
 @helper

@@ -5,7 +5,19 @@ from __future__ import annotations
 import numpy as np
 
 from motes.backend.marks import Flat, Vector, helper, routine
-from motes.particles.bodies import FAR, FINE, ID, MASS, NEAR, POSITION, TIE, VELOCITY, WIDTH, own_radius
+from motes.particles.bodies import (
+    FAR,
+    FINE,
+    ID,
+    MASS,
+    NEAR,
+    POSITION,
+    TIE,
+    VELOCITY,
+    WIDTH,
+    own_radius,
+    two_sum,
+)
 from motes.particles.close.group import (
     CHANGEOVER,
     FAR_ORIGIN,
@@ -98,8 +110,5 @@ def store(group: Group, member: int, table: Flat) -> None:
     row = row_of(group, member)
     for axis in range(3):
         origin, offset = group.notes[ORIGIN + axis], group.reals[member + X + axis]
-        position = origin + offset
-        taken = position - origin
-        table[row + POSITION + axis] = position
-        table[row + FINE + axis] = (origin - (position - taken)) + (offset - taken)
+        table[row + POSITION + axis], table[row + FINE + axis] = two_sum(origin, offset)
         table[row + VELOCITY + axis] = group.notes[FRAME_V + axis] + group.reals[member + V + axis]

@@ -6,6 +6,7 @@ make its eccentricity wander. So within a tie the drift is at inertial velocitie
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from motes.backend.marks import Flat, Vector, helper, routine
@@ -20,6 +21,11 @@ class Turn(NamedTuple):
     time: float  # half a step
     cos: float  # of the frame's angle in that time
     sin: float
+
+
+def half_turn(omega: float, dt: float) -> Turn:
+    angle = omega * dt / 2
+    return Turn(omega, dt / 2, math.cos(angle), math.sin(angle))
 
 
 @helper

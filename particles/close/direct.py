@@ -12,13 +12,13 @@ from motes.particles.bodies import ID, MASS, NEAR, POSITION, VELOCITY, Bodies
 from motes.particles.close.hermite import (
     SHORTEST_STEP,
     block_step,
-    integral,
+    corrected,
     pull_and_jerk,
     squared_rate,
     taylor,
 )
 from motes.particles.close.neighbours import StuckError
-from motes.particles.close.vectors import ZERO, add_to, along, difference, square
+from motes.particles.close.vectors import ZERO, along, difference, square
 from motes.particles.vectors import put_vector, vector_at
 
 if TYPE_CHECKING:
@@ -44,9 +44,10 @@ def _advance(rows: Flat, settings: Flat, a: int, now: float) -> None:
             potential -= mass / sqrt(squared)
             rate = max(rate, squared_rate(mass + rows[a + _M], squared, square(velocity)))
     time = (now - rows[a + _TIME]) * settings[_SPAN]
-    old_velocity, old = vector_at(rows, a + _V), vector_at(rows, a + _ACCELERATION)
-    add_to(rows, a + _V, integral(old, acceleration, vector_at(rows, a + _JERK), jerk, time), 1.0)
-    add_to(rows, a + _X, integral(old_velocity, vector_at(rows, a + _V), old, acceleration, time), 1.0)
+    x, v, old = vector_at(rows, a + _X), vector_at(rows, a + _V), vector_at(rows, a + _ACCELERATION)
+    x, v = corrected(x, v, old, vector_at(rows, a + _JERK), acceleration, jerk, time)
+    put_vector(rows, a + _X, x)
+    put_vector(rows, a + _V, v)
     put_vector(rows, a + _ACCELERATION, acceleration)
     put_vector(rows, a + _JERK, jerk)
     rows[a + _TIME], rows[a + _POTENTIAL] = now, potential

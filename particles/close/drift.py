@@ -44,10 +44,10 @@ from motes.particles.close.group import (
     predict,
     softened,
 )
-from motes.particles.close.hermite import SHORTEST_STEP, block_step, integral, pull_and_jerk, squared_rate
+from motes.particles.close.hermite import SHORTEST_STEP, block_step, corrected, pull_and_jerk, squared_rate
 from motes.particles.close.inner import advance_inner, is_resolved
 from motes.particles.close.regroup import has_spread, regroup, should_join, unfold
-from motes.particles.close.vectors import ZERO, add_to, along, difference, square
+from motes.particles.close.vectors import ZERO, along, difference, square
 from motes.particles.vectors import put_vector, vector_at
 
 
@@ -118,11 +118,12 @@ def _pull(group: Group, a: int, now: float) -> bool:
 @helper
 def _correct(group: Group, a: int, now: float) -> None:
     reals, span = group.reals, group.notes[SPAN]
-    time, old_velocity = (now - reals[a + TIME]) * span, vector_at(reals, a + NODE_V)
+    x, v = vector_at(reals, a + NODE_X), vector_at(reals, a + NODE_V)
     old, new = vector_at(reals, a + ACCELERATION), vector_at(reals, a + NEW_ACCELERATION)
-    jerk = vector_at(reals, a + NEW_JERK)
-    add_to(reals, a + NODE_V, integral(old, new, vector_at(reals, a + JERK), jerk, time), 1.0)
-    add_to(reals, a + NODE_X, integral(old_velocity, vector_at(reals, a + NODE_V), old, new, time), 1.0)
+    jerk, time = vector_at(reals, a + NEW_JERK), (now - reals[a + TIME]) * span
+    x, v = corrected(x, v, old, vector_at(reals, a + JERK), new, jerk, time)
+    put_vector(reals, a + NODE_X, x)
+    put_vector(reals, a + NODE_V, v)
     put_vector(reals, a + ACCELERATION, new)
     put_vector(reals, a + JERK, jerk)
     reals[a + TIME] = now

@@ -16,9 +16,18 @@ def taylor(x: Vector, v: Vector, a: Vector, jerk: Vector, time: float) -> tuple[
 
 
 @helper
-def integral(start: Vector, end: Vector, start_rate: Vector, end_rate: Vector, time: float) -> Vector:
-    """Of the cubic that has these values and rates. It corrects the velocity, and then the place."""
+def _integral(start: Vector, end: Vector, start_rate: Vector, end_rate: Vector, time: float) -> Vector:
+    """Of the cubic that has these values and rates."""
     return times(0.5 * time, along(plus(start, end), minus(start_rate, end_rate), time * (1.0 / 6.0)))
+
+
+@helper
+def corrected(
+    x: Vector, v: Vector, a: Vector, jerk: Vector, new_a: Vector, new_jerk: Vector, time: float
+) -> tuple[Vector, Vector]:
+    """The place and the velocity at the end of a step."""
+    new_v = plus(v, _integral(a, new_a, jerk, new_jerk, time))
+    return plus(x, _integral(v, new_v, a, new_a, time)), new_v
 
 
 @helper

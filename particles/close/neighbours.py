@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from motes.particles.bodies import ID, Bodies
 from motes.particles.close import clump, group, links, phases
+from motes.particles.close.coriolis import half_turn
 from motes.particles.close.group import Memory
 from motes.particles.close.links import Links
 
@@ -91,8 +91,8 @@ class Neighbours:
         self._run(phases.HALF_KICK)
 
     def drift(self) -> None:
-        angle = self.settings[group.OMEGA] * self.settings[group.DT] / 2
-        self.settings[group.TURN : group.TURN + 2] = math.cos(angle), math.sin(angle)
+        turn = half_turn(self.settings[group.OMEGA], self.settings[group.DT])
+        self.settings[group.TURN : group.TURN + 2] = turn.cos, turn.sin
         self._run(phases.DRIFT)
 
     def retie(self) -> None:

@@ -68,14 +68,6 @@ def _overlapping(block: Memory, box: list[Lanes]) -> Lanes:
     return every.as_bits()
 
 
-def _set_bits(trace: Trace, bits: Lanes) -> Iterator[Lanes]:
-    left = trace.local(1, np.int64)
-    left[0] = bits
-    for _ in trace.repeat(lambda: left[0] > 0):
-        yield left[0].lowest_bit()
-        left[0] = left[0] & (left[0] - 1)
-
-
 def _meetings(trace: Trace, index: _Index, queries: _Index, asking: Lanes, first: Lanes) -> Iterator[Any]:
     """The index's places from `first` on, each with the bits of the asking block's boxes that overlap it."""
     union = _box(queries.blocks, queries.sizes[_STARTS + 1], asking)
@@ -94,7 +86,7 @@ def _meetings(trace: Trace, index: _Index, queries: _Index, asking: Lanes, first
             at_least((first >> level * _FAN_BITS) - block * _FAN, 0),
         )
         near_any = _overlapping(index.blocks + _BLOCK * (start + block), union) >> skipped << skipped
-        for lane in _set_bits(trace, near_any):
+        for lane in trace.set_bits(near_any):
             member = block * _FAN + lane
             askers = _overlapping(queries.blocks + _BLOCK * asking, _box(index.blocks, start, member))
             levels[depth[0]], blocks[depth[0]] = level - 1, member
@@ -113,7 +105,7 @@ def _search(
             for asking in trace.range(run, at_most(run + _RUN, total)):
                 for member, askers in _meetings(trace, index, queries, asking, own * asking * _FAN):
                     before = where(own > 0, at_most(member - asking * _FAN, _FAN), _FAN)
-                    for lane in _set_bits(trace, askers - (askers >> before << before)):
+                    for lane in trace.set_bits(askers - (askers >> before << before)):
                         ticket = tally.take_ticket(_FOUND)
                         with trace.when(ticket < room):
                             found[2 * ticket] = queries.order[asking * _FAN + lane]

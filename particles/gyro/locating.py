@@ -85,11 +85,8 @@ class Points:
 
     def _sought(self, first: Lanes) -> Iterator[Lanes]:
         """The points of one word that the last pass missed."""
-        left = self._trace.local(1, np.int64)
-        left[0] = self._missed[first.quotient(_WORD)]
-        for _ in self._trace.repeat(lambda: left[0] > 0):
-            yield first + left[0].lowest_bit()
-            left[0] &= left[0] - 1
+        for bit in self._trace.set_bits(self._missed[first.quotient(_WORD)]):
+            yield first + bit
 
     def _search_box(self, at: Lanes, triangles: Memory) -> None:
         def next_misses() -> Lanes:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from motes.comm.communicator import Communicator
+from motes.particles.bodies import two_sum
 from motes.particles.models.spheres import Array
 from motes.particles.sampling import stream_key
 
@@ -41,12 +42,9 @@ class Piece:
         return np.random.Generator(np.random.Philox(key=stream_key(0, *self.key, use)))
 
     def shift(self, position: ArrayLike, velocity: ArrayLike, rows: Indices | slice = slice(None)) -> None:
-        """Positions lose nothing, by Knuth's two-sum."""
+        """Positions lose nothing."""
         old, step = self.table[rows, POSITION], self.fine[rows] + np.asarray(position)
-        new = old + step
-        taken = new - old
-        self.fine[rows] = (old - (new - taken)) + (step - taken)
-        self.table[rows, POSITION] = new
+        self.table[rows, POSITION], self.fine[rows] = two_sum(old, step)
         self.table[rows, VELOCITY] += np.asarray(velocity)
 
     def binaries(self) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from motes.comm.communicator import Communicator
 from motes.deck.gravity import GravityDeck
 from motes.particles.bodies import FAR, MASS, OUTSIDE, POSITION, VELOCITY, Bodies, Rows
-from motes.particles.close.coriolis import Turn, turned_orbit, turned_velocity
+from motes.particles.close.coriolis import half_turn, turned_orbit, turned_velocity
 from motes.solver.gravity.ties import led
 from motes.solver.model import SimulationError
 
@@ -92,19 +92,16 @@ class Surroundings:
             / self._frequency
         )
 
-    def _turn(self, dt: float) -> Turn:
-        return Turn(self.omega, dt / 2, math.cos(self.omega * dt / 2), math.sin(self.omega * dt / 2))
-
     def turn(self, bodies: Bodies, dt: float) -> None:
         """What the Coriolis force does in half a step."""
         if self.omega:
             velocities = bodies.vectors(VELOCITY).T
-            velocities[:] = np.array(turned_velocity(self._turn(dt), tuple(velocities)))
+            velocities[:] = np.array(turned_velocity(half_turn(self.omega, dt), tuple(velocities)))
 
     def turn_about(self, centre: Rows, bodies: Bodies, dt: float, is_before: bool) -> None:
         """The same, for bodies in tight orbits. `centre` is a row with their centre of mass."""
         turn, middle, common = (
-            self._turn(dt),
+            half_turn(self.omega, dt),
             centre[POSITION : POSITION + 3],
             centre[VELOCITY : VELOCITY + 3],
         )
