@@ -12,16 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from motes.comm.communicator import Bytes, Communicator
+from motes.comm.communicator import Communicator
+from motes.comm.rows import as_bytes
 from motes.storage.layout import BLOCK_BYTES, Layout, slices
 from motes.storage.parts import BoxPart, RowsPart
 
 Run = tuple[int, NDArray[Any]]
 Corners = NDArray[np.int64]
-
-
-def as_bytes(values: NDArray[Any]) -> Bytes:
-    return values.reshape(-1).view(np.uint8)
 
 
 def row_runs(name: str, layout: Layout, part: RowsPart, first_row: int) -> Iterator[Run]:

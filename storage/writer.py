@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from motes.comm.communicator import Communicator, is_shared
+from motes.comm.rows import as_bytes
 from motes.comm.shared_file import SharedFile
 from motes.storage.atomic import commit_temporary, discard_temporary, naming, temporary_for
 from motes.storage.checksum import checksum
 from motes.storage.layout import BLOCK_BYTES, Layout
 from motes.storage.parts import BoxPart, Part
-from motes.storage.runs import KnownBoxes, as_bytes, box_runs, row_runs
+from motes.storage.runs import KnownBoxes, box_runs, row_runs
 from motes.storage.skeleton import write_skeleton
 
 if TYPE_CHECKING:

@@ -12,6 +12,7 @@ from motes.backend.device import Device
 from motes.backend.marks import Flat, helper, kernel
 from motes.backend.memory import DeviceArray, GrowingArray
 from motes.comm.communicator import Communicator
+from motes.comm.rows import as_bytes
 from motes.particles.far.direct_lanes import TERMS, TILE, pull_both_ways, pull_one_way, tile_waves
 from motes.particles.far.points import SPARE, Numbers, Points
 from motes.particles.far.pulls import FLOOR_2, SOFTENING_2, Sums, from_to, nearness, with_star
@@ -126,7 +127,7 @@ class Direct:
             senders = [(rank - shift) % size for shift in shifts]
             ends = 16 * np.cumsum([counts[sender] for sender in senders])
             received = np.zeros(ends[-1] + 16 * SPARE, np.uint8)
-            own = self._stars.on_host.reshape(-1).view(np.uint8)
+            own = as_bytes(self._stars.on_host)
             places = dict(zip(senders, np.split(received, ends)[:-1], strict=True))
             self._ranks.exchange({(rank + shift) % size: own for shift in shifts}, places)
             yield received.view(np.float32)

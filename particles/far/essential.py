@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from motes.backend.device import Device
 from motes.backend.marks import Flat, helper, kernel
 from motes.comm.communicator import Bytes, Communicator
+from motes.comm.rows import fresh_bytes
 from motes.particles.far.cells import (
     BOUNDS,
     CELL,
@@ -25,7 +26,6 @@ from motes.particles.far.cells import (
     ROUNDING_MARGIN,
     Forest,
 )
-from motes.particles.far.neighbours import fresh_bytes
 from motes.particles.far.points import SPARE
 from motes.particles.far.pulls import gap_squared
 from motes.particles.far.tree import Tree, new_forest

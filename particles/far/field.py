@@ -15,7 +15,7 @@ from motes.deck.errors import InputError
 from motes.particles.bodies import Bodies
 from motes.particles.far.barnes_hut import BarnesHut
 from motes.particles.far.direct import Direct
-from motes.particles.far.neighbours import Neighbours, Pairs
+from motes.particles.far.neighbours import NeighbourSearch, Pairs
 from motes.particles.far.points import WIDEST_SPAN, Numbers, Points, Scales
 from motes.particles.far.pulls import LIMITS
 
@@ -111,8 +111,8 @@ class Field:
                 device.discard(array.values)
 
     @cached_property
-    def _neighbours(self) -> Neighbours:
-        return Neighbours(self._ranks, self._device.host, *self._tables)
+    def _neighbours(self) -> NeighbourSearch:
+        return NeighbourSearch(self._ranks, self._device.host, *self._tables)
 
     def pairs(self, dt: float, radius: float, mean_mass: float) -> Pairs:
         """Those that come within the larger own radius plus both STRAYs, on straight lines during `dt`."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +9,9 @@ from numpy.typing import NDArray
 
 from motes.backend.cpu import Cpu
 from motes.backend.memory import GrowingArray
-from motes.comm.communicator import Bytes, Communicator
-from motes.particles.bodies import ID, WIDTH, Bodies, Rows
+from motes.comm.communicator import Communicator
+from motes.comm.rows import trade_rows
+from motes.particles.bodies import ID, Bodies, Rows
 from motes.particles.far import sweeps
 from motes.particles.far.boxes import BoxIndex
 
@@ -25,10 +25,6 @@ class Pairs(NamedTuple):
 
     stars: Indices  # the lower row first
     tracers: Indices  # a tracer, and a star
-
-
-def fresh_bytes(sizes: Mapping[int, int]) -> dict[int, Bytes]:
-    return {rank: np.empty(size, np.uint8) for rank, size in sizes.items()}
 
 
 def _sorted(pairs: Indices) -> Indices:
@@ -69,7 +65,7 @@ class _Swept:
         return pairs.compress(pairs[:, 0] >= 0, axis=0)
 
 
-class Neighbours:
+class NeighbourSearch:
     def __init__(self, ranks: Communicator, cpu: Cpu, stars: Bodies, tracers: Bodies) -> None:
         self._ranks, self._step, found = ranks, np.zeros(sweeps.STEP_SIZE), cpu.growing(np.int64)
         self._stars, self._tracers, self._guests = (
@@ -127,11 +123,7 @@ class Neighbours:
         leaving = swept.bodies.rows[rows]
         leaving[:, ID] = first_row + rows
         parcels = np.split(leaving, np.searchsorted(hosts, np.arange(1, ranks.size)))
-        sends = {
-            rank: each.reshape(-1).view(np.uint8) for rank, each in enumerate(parcels) if rank != ranks.rank
-        }
-        arrived = np.concatenate(list(ranks.trade(sends, fresh_bytes).values()))
-        self._guests.bodies.replace(arrived.view(np.float64).reshape(-1, WIDTH))
+        self._guests.bodies.replace(trade_rows(ranks, parcels))
         self._guests.draw()
         pairs = self._guests.close_to(self._stars)
         pairs[:, 0] = self._guests.bodies.rows[pairs[:, 0], ID]

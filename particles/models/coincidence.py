@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motes.comm.communicator import Communicator
+from motes.comm.rows import trade_rows
 from motes.particles.models.pieces import POSITION, Piece
 from motes.particles.models.spheres import Array
 
@@ -48,9 +49,4 @@ def _brought_together(ranks: Communicator, records: Array) -> Array:
     owners = _hashes(records) % np.uint64(ranks.size)
     ends = np.cumsum(np.bincount(owners.astype(np.int64), minlength=ranks.size))
     shares = np.split(records[np.argsort(owners)], ends[:-1])
-    sends = {rank: share.ravel().view(np.uint8) for rank, share in enumerate(shares) if rank != ranks.rank}
-    received = ranks.trade(
-        sends, lambda sizes: {rank: np.empty(size, np.uint8) for rank, size in sizes.items()}
-    )
-    arrivals = (data.view(np.float64).reshape(-1, _WIDTH) for data in received.values())
-    return np.concatenate([shares[ranks.rank], *arrivals])
+    return np.concatenate([shares[ranks.rank], trade_rows(ranks, shares)])

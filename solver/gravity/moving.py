@@ -7,13 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from motes.comm.communicator import Bytes, Communicator
+from motes.comm.communicator import Communicator
+from motes.comm.rows import as_bytes
 from motes.particles.bodies import WIDTH, Bodies
 from motes.solver.gravity.ties import Indices
-
-
-def _bytes(rows: NDArray[Any]) -> Bytes:
-    return rows.reshape(-1).view(np.uint8)
 
 
 def deliver(ranks: Communicator, rows: NDArray[Any], targets: Indices) -> NDArray[Any]:
@@ -25,8 +22,8 @@ def deliver(ranks: Communicator, rows: NDArray[Any], targets: Indices) -> NDArra
     arrivals = np.empty((sum(coming.values()), *rows.shape[1:]), rows.dtype)
     places = np.split(arrivals, np.cumsum(list(coming.values()), dtype=np.int64))
     ranks.exchange(
-        {rank: _bytes(rows[targets == rank]) for rank in announced[ranks.rank]},
-        {sender: _bytes(place) for sender, place in zip(coming, places, strict=False)},
+        {rank: as_bytes(rows[targets == rank]) for rank in announced[ranks.rank]},
+        {sender: as_bytes(place) for sender, place in zip(coming, places, strict=False)},
     )
     return arrivals
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from motes.comm.communicator import Communicator
+from motes.comm.rows import even_share
 from motes.deck.errors import InputError
 from motes.particles.bodies import ID, WIDTH, Bodies
 from motes.solver.gravity.domains import redraw
@@ -60,7 +61,8 @@ def restore(checkpoint: Checkpoint, ranks: Communicator, stars: Bodies, tracers:
             if len(held) == ranks.size:
                 start, stop = (int(held[:rank].sum()) for rank in (ranks.rank, ranks.rank + 1))
             else:
-                start, stop = (int(held.sum()) * rank // ranks.size for rank in (ranks.rank, ranks.rank + 1))
+                share = even_share(int(held.sum()), ranks.rank, ranks.size)
+                start, stop = share.start, share.stop
             resize(bodies, stop - start)
             for chunk in _chunks(stop - start):
                 bodies.rows[chunk] = checkpoint.read_rows(name, start + chunk.start, start + chunk.stop)

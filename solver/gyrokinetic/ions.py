@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+from motes.comm.rows import even_share
 from motes.mesh.tokamak.quasineutrality import FieldSettings, FieldSolver
 from motes.mesh.tokamak.space import Space
 from motes.particles.gyro.kernels import Kernels, LaneKernels, Scene
@@ -27,10 +28,6 @@ _WIDEST_RING = 20  # gyroradii: from further beyond the mesh no marker feels the
 _LONGEST_RETURN = 200  # R0 / v_t: a slower marker is put back only so far along its orbit
 
 
-def own_rows(count: int, rank: int, ranks: int) -> range:
-    return range(count * rank // ranks, count * (rank + 1) // ranks)
-
-
 def field_settings(deck: GyrokineticDeck) -> FieldSettings:
     fields = deck.fields
     pade = fields.polarisation == "pade"
@@ -43,7 +40,7 @@ class Ions:
     ) -> None:
         equilibrium, modes = geometry.equilibrium, deck.fields.toroidal_modes
         tuned = deck.numerics.kernel == "tuned"
-        self.rows = own_rows(deck.markers.count, ranks.rank, ranks.size)
+        self.rows = even_share(deck.markers.count, ranks.rank, ranks.size)
         self.markers = Markers(
             device, len(self.rows), weight_names(modes, deck.linear), deck.markers.ring_points
         )

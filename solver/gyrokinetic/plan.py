@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from motes.comm.rows import even_share
 from motes.mesh.tokamak import quasineutrality
 from motes.particles.gyro.markers import saved_bytes, weight_names, working_bytes
 from motes.solver.gyrokinetic import files
 from motes.solver.gyrokinetic.geometry import Geometry, blaming
 from motes.solver.gyrokinetic.initial import check_seed
-from motes.solver.gyrokinetic.ions import field_settings, own_rows
+from motes.solver.gyrokinetic.ions import field_settings
 from motes.solver.gyrokinetic.model import Gyrokinetic
 from motes.solver.gyrokinetic.scales import radial_extent, unknowns, warnings_of
 
@@ -80,7 +81,7 @@ class GyrokineticPlan:
 
     def _own_marker_bytes(self, rank: int) -> int:
         wanted = self._deck.markers
-        return len(own_rows(wanted.count, rank, self._rank_count)) * (
+        return len(even_share(wanted.count, rank, self._rank_count)) * (
             working_bytes(self._weights, wanted.ring_points) + _SORTING_BYTES
         )
 
