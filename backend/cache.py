@@ -18,6 +18,7 @@ from motes.backend.marks import Code
 
 _IMPORT = re.compile(r"^from (motes[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _DIGEST_BYTES = 32
+MOVE_CACHE = "Set MOTES_CACHE_DIR to a folder of your own"
 
 
 def cache_directory() -> Path:

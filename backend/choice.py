@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
-from motes.backend.cache import cache_directory, is_writable
+from motes.backend.cache import MOVE_CACHE, cache_directory, is_writable
 from motes.backend.cpu import Cpu
 from motes.backend.cuda_probe import REFUSAL, cuda_obstacle, has_card
 from motes.backend.device import Device
@@ -85,6 +85,6 @@ def open_device(name: str, threads: int | None, node_rank: int = 0, ranks_on_nod
     if not is_writable(cache_directory()):
         device.warnings.append(
             f"the compiler cache {cache_directory()} cannot be written, so kernels that it lacks are "
-            "compiled on every run. Set MOTES_CACHE_DIR to a folder of your own."
+            f"compiled on every run. {MOVE_CACHE}."
         )
     return device

@@ -12,14 +12,13 @@ from motes.deck.document import Tree, split_key
 from motes.deck.errors import quote
 from motes.deck.expression import Expression, Number
 from motes.deck.scope import AXES
+from motes.deck.spread import spread_points
 
 if TYPE_CHECKING:
     from motes.deck.grid import Grid
     from motes.deck.schema import Deck
 
 _SAMPLES = 1 << 14
-# Powers of the root of x⁴ = x + 1: steps that spread points evenly through a cube.
-_STRIDES = 1.2207440846057596 ** -np.arange(1, 4)
 _MOST_STEPS = 1e9
 
 
@@ -80,7 +79,6 @@ def _text_at(tree: Tree, key: str) -> str:
 
 def _peak(formula: Expression, grid: Grid) -> float:
     """The largest magnitude on a sample of the box. The model refuses values that are not finite."""
-    fractions = (0.5 + np.outer(_STRIDES, np.arange(_SAMPLES))) % 1
-    axes = zip(AXES, grid.lower, grid.upper, fractions, strict=False)
+    axes = zip(AXES, grid.lower, grid.upper, spread_points(_SAMPLES), strict=False)
     values = formula.evaluate(**{axis: low + (high - low) * share for axis, low, high, share in axes})
     return float(np.abs(values).max(where=np.isfinite(values), initial=0))

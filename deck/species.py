@@ -102,6 +102,10 @@ class Species(Section):
         return PARTICLES[str(self.particle)][1] if self.given_mass is None else self.given_mass
 
     @property
+    def rest_energy(self) -> float:
+        return float(self.mass * si.c**2)
+
+    @property
     def per_cell_count(self) -> int:
         return self.per_cell if isinstance(self.per_cell, int) else math.prod(self.per_cell)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from motes.backend.cache import is_writable
+from motes.backend.cache import MOVE_CACHE, is_writable
 from motes.backend.choice import open_device
 from motes.comm.calibration import Times, calibrate
 from motes.comm.communicator import Communicator
@@ -22,9 +22,7 @@ _REMEDIES = dict(zip(LINKS, ("two ranks on one node", "ranks on two nodes"), str
 
 def _require_writable(path: Path) -> None:
     if not is_writable(path.parent):
-        raise InputError(
-            f"cannot save the table in {path.parent}. Set MOTES_CACHE_DIR to a folder of your own."
-        )
+        raise InputError(f"cannot save the table in {path.parent}. {MOVE_CACHE}.")
 
 
 def _rows(times: Times) -> Iterator[str]:

@@ -9,7 +9,7 @@ from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from motes.backend.cache import cache_directory, is_writable
+from motes.backend.cache import MOVE_CACHE, cache_directory, is_writable
 from motes.comm.communicator import Communicator
 from motes.deck.errors import InputError
 from motes.deck.gravity import GravityDeck
@@ -68,10 +68,7 @@ def warm(ranks: Communicator, path: Path, overrides: Sequence[str], options: Opt
         if ranks.node_size < ranks.size:
             raise InputError("warm the cache on one node. Two ranks are enough.")
         if not is_writable(cache_directory()):
-            raise InputError(
-                f"the compiler cache {cache_directory()} cannot be written. "
-                "Set MOTES_CACHE_DIR to a folder of your own."
-            )
+            raise InputError(f"the compiler cache {cache_directory()} cannot be written. {MOVE_CACHE}.")
     try:
         overrides = [*overrides, *miniature(deck), f"time.steps={_STEPS}"]
         if shared_plan(ranks, read_deck(ranks, path, overrides)).checkpoint_bytes > _LARGEST_STATE:

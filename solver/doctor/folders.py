@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from motes.backend.cache import cache_directory
+from motes.backend.cache import MOVE_CACHE, cache_directory
 from motes.comm.communicator import Communicator
 from motes.solver.doctor.finding import Finding, fault, warning
 from motes.solver.wording import count_text, size_text
@@ -16,7 +16,7 @@ from motes.storage.directory import RunDirectory
 
 _LEAST_CACHE_SPACE = 100e6
 _PIECE = 1 << 16
-_MOVE_CACHE = "Set MOTES_CACHE_DIR to a folder of your own that has room and locks, and that all nodes see."
+_CACHE_REMEDY = f"{MOVE_CACHE} that has room and locks, and that all nodes see."
 
 
 def _scratch(parent: Path) -> tempfile.TemporaryDirectory[str]:
@@ -37,13 +37,13 @@ def examine_cache() -> Iterator[Finding]:
             has_locks = _has_locks(folder)
     except OSError as error:
         text = f"{cache} cannot be written ({error.strerror}), so every run compiles what it lacks."
-        yield fault("cache", text, _MOVE_CACHE)
+        yield fault("cache", text, _CACHE_REMEDY)
         return
     yield Finding("cache", f"{cache} can be written.")
     if not has_locks:
-        yield warning("cache", f"{cache} has no locks, so every rank compiles for itself.", _MOVE_CACHE)
+        yield warning("cache", f"{cache} has no locks, so every rank compiles for itself.", _CACHE_REMEDY)
     if shutil.disk_usage(cache).free < _LEAST_CACHE_SPACE:
-        yield warning("cache", f"{cache} has under {size_text(_LEAST_CACHE_SPACE)} free.", _MOVE_CACHE)
+        yield warning("cache", f"{cache} has under {size_text(_LEAST_CACHE_SPACE)} free.", _CACHE_REMEDY)
 
 
 def _piece(rank: int) -> bytes:

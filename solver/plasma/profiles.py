@@ -86,7 +86,7 @@ class SpeciesProfiles:
 
     def population(self, units: Units) -> Population:
         species = self.species
-        weight, rest_energy = 1 / (units.density * max(species.per_cell_count, 1)), species.mass * si.c**2
+        weight = 1 / (units.density * max(species.per_cell_count, 1))
 
         def profile(
             formulas: tuple[Expression, ...], at: Callable[[Points], Values], scale: float
@@ -102,6 +102,6 @@ class SpeciesProfiles:
             species.per_cell_count,
             species.lattice,
             weight=profile((species.density,), self.density, weight),
-            theta=profile(species.temperature, self.temperature, 1 / rest_energy),
+            theta=profile(species.temperature, self.temperature, 1 / species.rest_energy),
             beta=profile(species.drift, self.beta, 1.0),
         )

@@ -56,7 +56,7 @@ class Source:
         normal = beta[axis, fed]
         rule = f"must not point out of the box, so v{AXES[axis]} / c must be 0 or {('more', 'less')[side]}"
         require(self._deck, self._keys["drift"], normal * (1 - 2 * side) >= 0, rule, normal, points)
-        return density / self._units.density, theta / (self._species.mass * si.c**2), beta
+        return density / self._units.density, theta / self._species.rest_energy, beta
 
     def samples(self, grid: Grid, faces: NDArray[np.int64]) -> Iterator[tuple[Values, Values, Values]]:
         """The same at a few steps, where every formula is checked."""

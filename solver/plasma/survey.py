@@ -8,6 +8,7 @@ from scipy import constants as si
 
 from motes.comm.boxes import Box, Boxes
 from motes.deck.schema import Deck
+from motes.deck.spread import spread_points
 from motes.mesh.grid import Grid
 from motes.mesh.poisson import is_closed
 from motes.particles.injection import faces_of
@@ -19,8 +20,6 @@ from motes.solver.plasma.units import Units
 
 _SAMPLES = 1 << 16
 _BOXES_AT_ONCE = 32
-# Powers of the root of x⁴ = x + 1: steps that spread points evenly through a cube.
-_STEPS = 1.2207440846057596 ** -np.arange(1, 4)
 NET_CHARGE_REFUSED = 0.01  # of all the charge; above the error of the sample
 _ROUNDING = 1e-9
 _NEARLY_ALL = 0.999
@@ -35,7 +34,7 @@ def sample_of(box: Box) -> NDArray[np.int64]:
     first, dimensions = np.array(box.lower)[:, None], len(box.lower)
     if box.size <= _SAMPLES:
         return np.array(first + np.indices(box.shape).reshape(dimensions, -1))
-    fractions = (0.5 + np.outer(_STEPS[:dimensions], np.arange(_SAMPLES))) % 1
+    fractions = spread_points(_SAMPLES)[:dimensions]
     return np.array(first + fractions * np.array(box.shape)[:, None], np.int64)
 
 
@@ -73,8 +72,8 @@ class Survey:
             temperatures, beta = profiles.temperature(points), profiles.beta(points)
             temperature = temperatures.max(axis=0)
             self._require_range(f"species.{name}.density", density.max() / self._units.density)
-            self._require_range(f"species.{name}.temperature", temperature.max() / (species.mass * si.c**2))
-            speed = np.sqrt((beta**2).sum(axis=0) + temperature / (species.mass * si.c**2)).max()
+            self._require_range(f"species.{name}.temperature", temperature.max() / species.rest_energy)
+            speed = np.sqrt((beta**2).sum(axis=0) + temperature / species.rest_energy).max()
             self._cells_per_step[name] = float(speed) * min(self._units.courant[: self._grid.dimensions])
             squared[occupied] += self.scales.include(
                 name, density[occupied], temperatures, beta, magnetic[occupied]

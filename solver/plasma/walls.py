@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy import constants as si
 
 from motes.comm.boxes import Box
 from motes.deck.walls import FATES, WALL_NAMES, solid_walls
@@ -119,7 +118,7 @@ class ParticleWalls:
         walls = [wall for pair in deck.grid.walls for wall in pair]
         tallies = self._tally.reshape(len(plasma.species), -1)
         for (name, species), tally in zip(plasma.species.items(), tallies, strict=True):
-            rest_energy = deck.species[name].mass * si.c**2
+            rest_energy = deck.species[name].rest_energy
             rules = Rules(
                 device.upload([FATES.index(wall.particles[name]) for wall in walls]),
                 device.upload(
