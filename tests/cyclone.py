@@ -64,11 +64,3 @@ def finished(deck, device="cpu"):
 def leading_mode(deck):
     (mode,) = finished(deck)._model.results()["modes"]
     return mode
-
-
-def history_of(simulation, steps, every=1):
-    rows = [simulation.diagnostics()]
-    for _ in range(steps // every):
-        simulation.step(every)
-        rows.append(simulation.diagnostics())
-    return {name: np.array([row[name] for row in rows]) for name in rows[0]}

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import constants as si
 
 import motes
+from motes.backend.marks import helper
 
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parent.parent
@@ -221,6 +222,14 @@ def mode(field, wavevector):
     return 2 * np.mean(field.values * np.exp(-1j * phase))
 
 
+def history_of(simulation, steps, every=1):
+    rows = [simulation.diagnostics()]
+    for _ in range(steps // every):
+        simulation.step(every)
+        rows.append(simulation.diagnostics())
+    return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+
 def follow(simulation, name, wavevector, end, every=1):
     """Times in 1 / wp up to `end`, and a mode's amplitude at each."""
     times, amplitudes = [], []
@@ -233,3 +242,11 @@ def follow(simulation, name, wavevector, end, every=1):
 
 def growth_rate(times, amplitudes, start):
     return np.polyfit(times[times > start], np.log(np.abs(amplitudes[times > start])), 1)[0]
+
+
+@helper
+def plain_add(array, index, amount):
+    """What `atomic_add` does, without being atomic."""
+    before = array[index]
+    array[index] = before + amount
+    return before

@@ -8,10 +8,10 @@ import pytest
 from motes.backend import checking
 from motes.backend.checking import KernelFaultError
 from motes.backend.choice import open_device
-from motes.backend.marks import BARRIER, helper, kernel
+from motes.backend.marks import BARRIER, kernel
 from motes.particles import routing, single, sorting, tuned_gpu
 
-from support import assert_agree, electrons, plasma, simulate, state
+from support import assert_agree, electrons, plain_add, plasma, simulate, state
 
 HOT = {"electrons": electrons(temperature="2 * mc2", per_cell=8)}
 
@@ -41,13 +41,6 @@ def test_each_variant_is_free_of_races_and_agrees_with_the_cpu(monkeypatch, shar
     checked = simulate(deck, "emulated", steps=3)
     assert checked.diagnostics()["gauss_error"] < 1e-13
     assert_agree(state(checked, deck), state(simulate(deck, "cpu", steps=3), deck), 1e-12)
-
-
-@helper
-def plain_add(array, index, amount):
-    before = array[index]
-    array[index] = before + amount
-    return before
 
 
 @pytest.mark.parametrize(

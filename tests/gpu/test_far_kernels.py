@@ -5,10 +5,10 @@ import pytest
 
 from motes.backend import checking
 from motes.backend.checking import KernelFaultError
-from motes.backend.marks import helper
 from motes.particles.far import cells
 
 from far_support import ORIGIN, cluster, errors, far, field_of
+from support import plain_add
 
 
 @pytest.fixture(autouse=True)
@@ -32,13 +32,6 @@ def test_they_are_free_of_races_and_do_what_the_cpu_does(method):
     (checked, work), (expected, expected_work) = (forces(method, name, 70) for name in ("emulated", "cpu"))
     assert np.max(errors(checked, expected)) < 3e-6
     assert work == expected_work
-
-
-@helper
-def plain_add(array, index, amount):
-    before = array[index]
-    array[index] = before + amount
-    return before
 
 
 def test_removing_the_atomic_from_the_build_fails(monkeypatch):

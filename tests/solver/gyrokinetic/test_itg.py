@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from freeqdsk import geqdsk
 
-from cyclone import changed, cyclone, finished, from_file, history_of, leading_mode, small
-from support import simulate
+from cyclone import changed, cyclone, finished, from_file, leading_mode, small
+from support import history_of, simulate
 from tokamak_samples import circular_label, write_circular_geqdsk, write_diverted_geqdsk
 
 validation = pytest.mark.validation

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import ellipk
 
-from cyclone import changed, from_file, history_of, markers_of, small
-from support import simulate
+from cyclone import changed, from_file, markers_of, small
+from support import history_of, simulate
 from tokamak_samples import write_diverted_geqdsk
 
 QUIET = {"perturbation": {"amplitude": 0}, "markers": {"count": 256}}

@@ -7,8 +7,8 @@ from matplotlib.tri import LinearTriInterpolator, Triangulation
 import motes
 from motes.postprocess.sampling import Surfaces
 
-from cyclone import finished, history_of, small, turbulent
-from support import simulate
+from cyclone import finished, small, turbulent
+from support import history_of, simulate
 
 
 @pytest.fixture(scope="module")

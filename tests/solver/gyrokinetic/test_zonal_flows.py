@@ -8,8 +8,8 @@ from scipy.optimize import curve_fit
 
 from motes.particles.gyro.markers import LABEL, SHARE
 
-from cyclone import changed, cyclone, history_of, small, turbulent
-from support import simulate
+from cyclone import changed, cyclone, small, turbulent
+from support import history_of, simulate
 
 validation = pytest.mark.validation
 

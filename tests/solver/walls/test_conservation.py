@@ -3,18 +3,10 @@
 import numpy as np
 import pytest
 
-from support import box, electrons, particles, simulate
+from support import box, electrons, history_of, particles, simulate
 from wall_support import HOT, THERMAL, busy, imbalance, total, walled
 
 slow = pytest.mark.validation
-
-
-def history_of(simulation, steps, every=1):
-    rows = [simulation.diagnostics()]
-    for _ in range(steps // every):
-        simulation.step(every)
-        rows.append(simulation.diagnostics())
-    return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
 
 @pytest.mark.parametrize(
