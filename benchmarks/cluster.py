@@ -4,6 +4,7 @@ MOTES_PETAR and MOTES_NBODY6 name their executables. They start from motes' firs
 """
 
 import argparse
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from time import perf_counter
@@ -24,6 +25,7 @@ from harness import (
 )
 from peers import nbody6, petar
 from peers.petar import Table
+from scipy.spatial.distance import cdist
 
 from motes import open_run
 
@@ -34,10 +36,15 @@ def median_distance(ours: Table, theirs: Table) -> float:
     return float(np.median(np.linalg.norm(ours - theirs, axis=1)))
 
 
-def half_mass_difference(ours: Table, theirs: Table) -> float:
-    """Relative, for equal masses. Over many crossing times, only the statistics of orbits can agree."""
-    own, other = (median_distance(each, np.median(each, axis=0)) for each in (ours, theirs))
-    return abs(other / own - 1)
+def concentration(positions: Table) -> float:
+    """The least radius about any star that holds half of them, over that for a tenth. It starts near 2.5."""
+    radii = np.sort(cdist(positions, positions), axis=1).min(axis=0)
+    return float(radii[len(radii) // 2] / radii[len(radii) // 10])
+
+
+def concentration_difference(ours: Table, theirs: Table) -> float:
+    """In the logarithm. Over many crossing times, only the statistics of orbits can agree."""
+    return abs(math.log(concentration(theirs) / concentration(ours)))
 
 
 class Case(NamedTuple):
@@ -60,7 +67,7 @@ CASES = {
         rounds=3,
     ),
     "collapse": Case(
-        1024, 330, None, half_mass_difference, 0.25,
+        1024, 330, None, concentration_difference, 0.5,
         {"-s": 1 / 256, "-r": 0.02, "-T": 0.6},
         {"NNBOPT": 20, "ETAI": 0.02, "ETAR": 0.02, "RS0": 0.3, "DTMIN": 4e-5, "RMIN": 2e-3},
         ["output.history.interval=2"],  # as often as NBODY6++GPU checks its energy
@@ -124,7 +131,8 @@ def race(case: Case, seed: int, programs: Mapping[str, Path]) -> dict[str, Outco
         found["motes"].append(ours)
         for name, program in programs.items():
             found[name].append(PEERS[name][1](program, case, stars))
-        progress(", ".join(f"{name}: {each[-1].seconds:.1f} s" for name, each in found.items()))
+        for name, (*_, last) in found.items():
+            progress(f"{name}: {last.seconds:.1f} s, error {last.error:.1e}")
     return {name: min(each, key=lambda one: one.seconds) for name, each in found.items()}
 
 

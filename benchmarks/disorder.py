@@ -23,7 +23,9 @@ TARGET_RISE = 0.25
 
 
 def cost(run: Path, steps: int) -> float:
-    return 1e9 * loop_seconds(run) / (steps * summary(run)["particles"])
+    """Without the history's rows, which would weigh more in the shorter run."""
+    found = summary(run)
+    return float(1e9 * (loop_seconds(run) - found["stages"]["history"]) / (steps * found["particles"]))
 
 
 def cold_cost(overrides: Sequence[str]) -> float:

@@ -10,6 +10,7 @@ from motes.comm.communicator import world
 from motes.deck.load import load_deck
 from motes.particles.bodies import POSITION, Bodies
 from motes.solver.gravity import initial, survey
+from motes.solver.gravity.core import find_core
 from motes.solver.gravity.domains import redraw
 from motes.solver.gravity.escapers import Escapers
 from motes.solver.gravity.gathering import gather
@@ -35,7 +36,7 @@ def measure(count, repeats):
     deck = load_deck({"model": "gravity", "bodies": {"stars": group}, "time": {"steps": 1}})
     stars, tracers = Bodies(initial.load(deck, RANKS).stars), Bodies()
     redraw(RANKS, stars, tracers)
-    core, bins = survey.find_core(RANKS, stars), survey.mass_bins(deck, RANKS, stars)
+    core, bins = find_core(RANKS, stars), survey.mass_bins(deck, RANKS, stars)
     escapers, random = Escapers(deck, Surroundings(deck)), np.random.default_rng(0)
 
     def pairs():
@@ -49,7 +50,7 @@ def measure(count, repeats):
         return ()
 
     times = {
-        "core": fastest(lambda: survey.find_core(RANKS, stars), repeats),
+        "core": fastest(lambda: find_core(RANKS, stars), repeats),
         "history": fastest(lambda: survey.columns(deck, RANKS, stars, tracers, core, bins, [0]), repeats),
         "escapers": fastest(lambda: escapers.find(RANKS, stars, tracers, core, 1, 1.0), repeats),
     }

@@ -1,29 +1,38 @@
 """Tree forces on one Plummer sphere at one accuracy, against REBOUND, pytreegrav and PeTar.
 
-Each code narrows its opening angle until it agrees with an exact sum. MOTES_PETAR names PeTar's executable.
+Each code has the widest opening angle that agrees with an exact sum. MOTES_PETAR names PeTar's executable.
 """
 
 import argparse
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from time import perf_counter
 
 import numpy as np
-from forces import FLOOR, Exact, plummer, time_forces
+from forces import FLOOR, ORIGIN, Exact, plummer
 from harness import peer_path, positive, print_table, progress, ratio_verdict
 from peers import petar
 from peers.petar import Table
 
 from motes.backend.choice import open_device
+from motes.comm.communicator import Communicator
 from motes.particles.bodies import FAR, MASS, POSITION, VELOCITY, Bodies
+from motes.particles.far.field import Field
 
 TARGET_RATIO = 1.5
+_STEP = 0.05  # of the opening angle
 Forces = Callable[[float], tuple[float, Table]]  # from an opening angle to seconds and accelerations
 
 
 def by_motes(stars: Bodies, angle: float) -> tuple[float, Table]:
-    return time_forces(open_device("cpu", 1), stars, "tree", angle), stars.vectors(FAR)
+    """One first call, as the peers have, after a small one that compiles."""
+    device = open_device("cpu", 1)
+    for bodies in (plummer(100), stars):
+        field = Field(Communicator(), device, bodies, Bodies(), "tree", angle)
+        start = perf_counter()
+        field.evaluate(0, FLOOR, ORIGIN)
+    return perf_counter() - start, stars.vectors(FAR)
 
 
 def by_pytreegrav(stars: Table, angle: float) -> tuple[float, Table]:
@@ -54,17 +63,21 @@ def by_rebound(stars: Table, angle: float) -> tuple[float, Table]:
     return seconds, velocities / simulation.dt
 
 
-def at_accuracy(
-    name: str, forces: Forces, angles: Sequence[float], exact: Exact, limit: float
-) -> list[float]:
-    """The first of the angles that is good enough, with its seconds and errors."""
-    for angle in angles:
+def at_accuracy(name: str, forces: Forces, angle: float, exact: Exact, limit: float) -> list[float]:
+    """The widest angle that is good enough, sought from a guess, with its seconds and errors."""
+    good, has_failed = [], False
+    while 0 < angle <= 1 and not (good and has_failed):
         seconds, accelerations = forces(angle)
         median, worst = exact.errors(accelerations)
         progress(f"{name} at {angle:g}: {seconds:.2f} s, {worst:.1e}")
         if worst <= limit:
-            return [angle, seconds, median, worst]
-    sys.exit(f"The answers disagree: {name} is not within {limit:g} of the exact sum at any angle tried.")
+            good = [angle, seconds, median, worst]
+        else:
+            has_failed = True
+        angle = round(angle + (-_STEP if has_failed else _STEP), 2)
+    if not good:
+        sys.exit(f"The answers disagree: {name} is not within {limit:g} of the exact sum at any angle.")
+    return good
 
 
 def main() -> None:
@@ -74,18 +87,16 @@ def main() -> None:
     options = parser.parse_args()
     stars = plummer(options.count)
     table = np.column_stack([stars.column(MASS), stars.vectors(POSITION), stars.vectors(VELOCITY)])
-    # Each starts a little wider than the default error allows.
     codes: dict[str, tuple[Forces, float]] = {
-        "motes": (partial(by_motes, stars), 0.65),
+        "motes": (partial(by_motes, stars), 0.6),
         "pytreegrav": (partial(by_pytreegrav, table), 0.7),
         "REBOUND": (partial(by_rebound, table), 0.35),
     }
     if program := peer_path("MOTES_PETAR"):
         codes["PeTar"] = (partial(petar.tree_forces, program, table, floor=FLOOR), 0.75)
     exact, rows, own = Exact(stars), [], None
-    for name, (forces, widest) in codes.items():
-        angles = np.arange(widest, 0.1, -0.05).round(2).tolist()
-        angle, seconds, *errors = at_accuracy(name, forces, angles, exact, options.error)
+    for name, (forces, guess) in codes.items():
+        angle, seconds, *errors = at_accuracy(name, forces, guess, exact, options.error)
         ratio = [f"{seconds / own:.2f}", ratio_verdict(seconds / own, TARGET_RATIO)] if own else ["", ""]
         rows.append([name, f"{angle:g}", f"{seconds:.2f}", *(f"{each:.1e}" for each in errors), *ratio])
         own = own or seconds
