@@ -46,7 +46,7 @@ class Gravity(Section):
     )
     softening: Annotated[float, Measure(LENGTH, "not negative")] = key("The Plummer softening length.", "0")
     forces: Annotated[str, Choice(("auto", "direct", "tree"))] = key(
-        "How far forces are summed. `auto` takes the cheaper way.", "auto"
+        "How far forces are summed. `auto` goes by the number of stars.", "auto"
     )
     opening_angle: Annotated[float, Quantity(NUMBER, "not negative")] = key("Of the tree, at most 1.", "0.35")
     changeover_radius: Annotated[float | None, Measure(LENGTH, "positive")] = key(

@@ -23,30 +23,30 @@ __all__ = ["Field", "Pairs", "alternates", "choose_method", "describe"]
 
 Method = Literal["auto", "direct", "tree"]
 
-_MOST_FOR_DIRECT, _MOST_FOR_DIRECT_AT_OUTPUT = 8_000, 20_000
+_MOST_FOR_DIRECT, _MOST_FOR_DIRECT_AT_SURVEY = 8_000, 20_000
 _MOST_TO_HOLD = 200_000  # bodies, whose scratch is kept from one call to the next
 
 
-def choose_method(asked: Method, stars: int, at_output: bool = False) -> Method:
+def choose_method(asked: Method, stars: int, at_survey: bool = False) -> Method:
     """From the count alone, so that neither tracers, ranks nor a restart can change the choice.
 
     The tree's error in the potential far exceeds the harm that it does to the orbits, and would hide the true
-    energy error. So the start and the timed outputs keep the direct sum for as long as it costs a few steps.
+    energy error. So surveys, which do the accounts, keep the direct sum for as long as it costs a few steps.
     """
     if asked != "auto":
         return asked
-    return "direct" if stars <= (_MOST_FOR_DIRECT_AT_OUTPUT if at_output else _MOST_FOR_DIRECT) else "tree"
+    return "direct" if stars <= (_MOST_FOR_DIRECT_AT_SURVEY if at_survey else _MOST_FOR_DIRECT) else "tree"
 
 
 def alternates(asked: Method, stars: int) -> bool:
-    return choose_method(asked, stars) != choose_method(asked, stars, at_output=True)
+    return choose_method(asked, stars) != choose_method(asked, stars, at_survey=True)
 
 
 def describe(asked: Method, stars: int, opening_angle: float) -> str:
     if choose_method(asked, stars) == "direct":
         return "direct sum"
-    at_output = "; direct sum at timed outputs" if alternates(asked, stars) else ""
-    return f"quadrupole tree, opening angle {opening_angle:g}{at_output}"
+    at_survey = "; direct sum at surveys" if alternates(asked, stars) else ""
+    return f"quadrupole tree, opening angle {opening_angle:g}{at_survey}"
 
 
 class Field:
@@ -75,7 +75,7 @@ class Field:
             self._methods[self.method] = kind(*arguments)
         return self._methods[self.method]
 
-    def evaluate(self, softening: float, floor: float, origin: ArrayLike, at_output: bool = False) -> None:
+    def evaluate(self, softening: float, floor: float, origin: ArrayLike, at_survey: bool = False) -> None:
         """Fill FAR. A pair is at the distance s, with s² = max(r² + softening², floor²)."""
         least = max(softening, floor)
         if not least > 0:
@@ -92,7 +92,7 @@ class Field:
         scales = Scales.of(least, max(masses))
         softening, floor = softening * scales.length, floor * scales.length
         self._limits.set(softening**2, floor**2, floor, self._opening_angle)
-        self.method = choose_method(self._asked, sum(counts), at_output)
+        self.method = choose_method(self._asked, sum(counts), at_survey)
         solver = self._solver()
         for points in present:
             points.load(scales)

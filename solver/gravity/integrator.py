@@ -41,7 +41,7 @@ class Integrator(ABC):
 
     name: str  # as checkpoints know it
     changeover_radius = 0.0
-    at_output = True  # whether the next far forces are those of the start, or of a timed output
+    at_survey = True  # whether the next far forces are those of the start, or of a survey
 
     def __init__(self, setting: Setting) -> None:
         self._setting, self._deck, self._ranks = setting, setting.deck, setting.ranks
@@ -116,6 +116,9 @@ class Integrator(ABC):
     def foreign_energy(self, drift: Rows) -> float:
         """What is no part of the cluster's own, such as that of its motion as a whole."""
         return float(self._ranks.sum(self._setting.stars.column(MASS).sum()) * (drift**2).sum() / 2)
+
+    def has_rough_energy_between_surveys(self) -> bool:
+        return False
 
     def census(self) -> tuple[int, int]:
         """The stars in the largest group of neighbours, and the number of binaries and multiples."""

@@ -54,19 +54,20 @@ class Gravity:
         try:
             dt, steps_left = self._choose_step(until)
             power = self._outside.power(self._stars)
-            self._integrator.at_output = False
+            self._integrator.at_survey = False
             while not self._integrator.is_ready_for(dt):
                 self._integrator.refresh(self.time)
                 self._revise_step()
                 dt, steps_left = self._choose_step(until)
-            self._integrator.at_output = steps_left == 1
+            time = until if steps_left == 1 else self.time + dt
+            self._integrator.at_survey = self._pace.survey_is_due(time) or time == until
             self._integrator.step(self.time, dt, self._pace.lean(steps_left))
         except StuckError as error:
             raise SimulationError(str(error)) from None
-        self.time, self.last_dt = until if steps_left == 1 else self.time + dt, dt
+        self.time, self.last_dt = time, dt
         if self._outside.has_formulas:
             self._budget.added += dt / 2 * float(self._ranks.sum(power + self._outside.power(self._stars)))
-        if self._pace.survey_is_due(self.time) or self.time == until:
+        if self._integrator.at_survey:
             self._survey(step + 1)
 
     def _choose_step(self, until: float) -> tuple[float, float]:
@@ -102,7 +103,7 @@ class Gravity:
     def _survey(self, step: int) -> None:
         ranks, stars, tracers = self._ranks, self._stars, self._tracers
         with self._setting.stage("survey"):
-            before = self._checked_energies()
+            before = self._checked_energies(at_survey=True)
             self._integrator.share_out()
             core = self._find_core()
             self._escaped.append(self._escapers.find(ranks, stars, tracers, core, step, self.time))
@@ -153,12 +154,13 @@ class Gravity:
             self._pace.longest_step(self.time), self._core()
         )
 
-    def _checked_energies(self) -> Energies:
+    def _checked_energies(self, at_survey: bool) -> Energies:
         now = energies(self._setting)
         error, tolerance = self._budget.error(now), self._deck.gravity.energy_tolerance
         if not math.isfinite(error):
             raise mark_shared(SimulationError(f"the energy is not finite at t = {self.time:.6g}."))
-        if abs(error) > tolerance and not self._budget.is_broken:
+        is_news = abs(error) > tolerance and not self._budget.is_broken
+        if is_news and (at_survey or not self._integrator.has_rough_energy_between_surveys()):
             self._budget.is_broken = True
             self._setting.warn_once(
                 f"the energy error is {error:.2g} at t = {self.time:.6g}, beyond gravity.energy_tolerance "
@@ -225,7 +227,7 @@ class Gravity:
         core = find_core(ranks, stars) if ranks.sum(len(stars)) <= FEW_STARS else self._core()
         largest_group, binaries = self._integrator.census()
         return {
-            **self._budget.columns(self._checked_energies(), deck.unit_system),
+            **self._budget.columns(self._checked_energies(at_survey=False), deck.unit_system),
             **survey.columns(deck, ranks, stars, self._tracers, core, self._mass_bins, self._escapers.counts),
             "time_step": self.last_dt,
             "changeover_radius": self._integrator.changeover_radius,

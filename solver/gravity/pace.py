@@ -41,7 +41,7 @@ class Pace:
         return _LEANS[before] if before < after else -_LEANS[int(after)]
 
     def survey_is_due(self, time: float) -> bool:
-        """Asked once after each step."""
+        """Asked once for each step, with the time at its end."""
         self.waited += 1
         has_died = time >= (self.next_death or math.inf) and time - self.surveyed_at >= _LATENESS * time
         return has_died or self.waited >= self.wait

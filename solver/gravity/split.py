@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
-from motes.particles.far.field import Field, Method
+from motes.particles.far.field import Field, Method, alternates
 from motes.solver.gravity.domains import redraw
 from motes.solver.gravity.integrator import Integrator, Setting
 
@@ -17,16 +17,19 @@ class Split(Integrator):
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
         gravity = self._deck.gravity
-        method = cast("Method", gravity.forces)
+        self._asked = cast("Method", gravity.forces)
         self._field = Field(
-            self._ranks, setting.device, self._stars, self._tracers, method, gravity.opening_angle
+            self._ranks, setting.device, self._stars, self._tracers, self._asked, gravity.opening_angle
         )
         self._origin = [0.0] * 3
 
     def _far_forces(self) -> None:
         with self._stage("far forces"):
             softening = self._deck.gravity.softening
-            self._field.evaluate(softening, self.changeover_radius, self._origin, self.at_output)
+            self._field.evaluate(softening, self.changeover_radius, self._origin, self.at_survey)
+
+    def has_rough_energy_between_surveys(self) -> bool:
+        return alternates(self._asked, int(self._ranks.sum(len(self._stars))))
 
     def share_out(self) -> None:
         redraw(self._ranks, self._stars, self._tracers)

@@ -11,11 +11,9 @@ import numpy as np
 from motes.comm.communicator import Communicator
 from motes.deck.gravity import GravityDeck, Group
 from motes.particles.bodies import BIRTH_MASS, ESCAPED, GROUP, MASS, POSITION, Bodies, Rows
-from motes.solver.gravity.core import Core, distances, find_core
+from motes.solver.gravity.core import Core, distances
 from motes.solver.gravity.quantiles import Series, quantiles, whole_weights
 from motes.solver.gravity.ties import Indices
-
-__all__ = ["Core", "columns", "find_core", "mass_bins"]
 
 _RADII = {"half_mass_radius": 50} | {f"radius_{percent}": percent for percent in (1, 10, 25, 75, 90)}
 _DEFAULT_BINS = 4

@@ -70,7 +70,7 @@ class Resolution:
 
     @property
     def fact(self) -> tuple[str, str]:
-        scales = f"|q| = {self.safety_factor:.3g}, k_theta rho = {self.wavenumber:.3g}"
+        scales = f"|q| = {self.safety_factor:.3g}, local k_theta rho = {self.wavenumber:.3g}"
         return f"mode {self._mode}", f"{scales} and {self._nodes}"
 
     @property

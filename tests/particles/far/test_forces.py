@@ -177,7 +177,7 @@ def test_nothing_depends_on_the_scratch_that_a_large_run_gives_back(monkeypatch,
 def test_auto_goes_by_the_number_of_stars():
     counts = 0, 4096, 16384, 10**5
     assert [choose_method("auto", count) for count in counts] == ["direct", "direct", "tree", "tree"]
-    assert [choose_method("auto", count, at_output=True) for count in counts] == [*["direct"] * 3, "tree"]
+    assert [choose_method("auto", count, at_survey=True) for count in counts] == [*["direct"] * 3, "tree"]
     assert choose_method("direct", 10**6) == "direct"
     field = Field(
         Communicator(), open_device("cpu", 1), Bodies(cluster(50)), Bodies(cluster(10**5)), "auto", 0.4

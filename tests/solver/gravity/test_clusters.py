@@ -50,17 +50,20 @@ def test_default_settings_follow_ias15_and_report_the_true_energy(integrator):
     assert row["total_energy"] == pytest.approx(energy(end), rel=1e-6)
 
 
-def test_outputs_report_the_true_energy_where_the_steps_between_take_the_tree():
-    simulation = started(gravity({"stars": sphere(8200)}, 1))
+def test_surveys_find_the_true_energy_where_the_steps_between_take_the_tree():
+    simulation = started(gravity({"stars": sphere(8200)}, 1, gravity={"energy_tolerance": 2e-6}))
 
     def miss():
         return abs(simulation.diagnostics()["total_energy"] / energy(rows_of(simulation)) - 1)
 
     assert miss() < 2e-7
     simulation.step(2)
-    assert miss() > 1e-6
+    assert abs(simulation.diagnostics()["energy_error"]) > 2e-6
+    simulation.step(6)  # to the first survey, where escapers and deaths are booked
+    assert miss() < 2e-7
     simulation.advance_to(simulation.time + 0.01)
     assert miss() < 2e-7
+    assert not simulation._model.results()["energy_tolerance_exceeded"]
 
 
 def test_leapfrog_converges_on_softened_ias15_at_second_order(device):

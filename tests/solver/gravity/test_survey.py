@@ -18,10 +18,10 @@ from motes.particles.bodies import (
     new_rows,
 )
 from motes.solver.gravity import core as core_module
-from motes.solver.gravity.core import Core
+from motes.solver.gravity.core import Core, find_core
 from motes.solver.gravity.domains import redraw
 from motes.solver.gravity.quantiles import Series, quantiles
-from motes.solver.gravity.survey import columns, find_core, mass_bins
+from motes.solver.gravity.survey import columns, mass_bins
 
 from cluster_samples import ALONE, G_ASTRO, deck, plummer, share
 from support import on_ranks
