@@ -1,37 +1,34 @@
 """thermal_plasma.yaml, hot and late on a large grid, against the same deck as it is: cold and fresh."""
 
 import argparse
-import os
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from time import perf_counter
 
-from harness import (
-    THERMAL_PLASMA,
-    execute,
-    loop_seconds,
-    motes,
-    positive,
-    print_table,
-    progress,
-    run_deck,
-    scratch,
-    summary,
-    verdict,
-)
+from harness import THERMAL_PLASMA, positive, print_table, progress, verdict
+
+from motes import Simulation
 
 TARGET_RISE = 0.25
+FRESH_STEPS = 20
 
 
-def cost(run: Path, steps: int) -> float:
-    """Without the history's rows, which would weigh more in the shorter run."""
-    found = summary(run)
-    return float(1e9 * (loop_seconds(run) - found["stages"]["history"]) / (steps * found["particles"]))
+def started(overrides: Sequence[str] = ()) -> Simulation:
+    return Simulation(THERMAL_PLASMA, overrides=overrides, device="cpu", threads=1)
 
 
-def cold_cost(overrides: Sequence[str]) -> float:
-    with scratch() as folder:
-        run_deck(THERMAL_PLASMA, folder, overrides)
-        return cost(folder / "run", summary(folder / "run")["step"])
+def costs(simulation: Simulation, steps: int) -> Iterator[float]:
+    """Of each step, in ns per particle."""
+    particles = sum(value for name, value in simulation.diagnostics().items() if name.endswith("_count"))
+    for _ in range(steps):
+        start = perf_counter()
+        simulation.step()
+        yield 1e9 * (perf_counter() - start) / particles
+
+
+def fresh_costs() -> Iterator[float]:
+    while True:
+        yield from costs(started(), FRESH_STEPS)
 
 
 def main() -> None:
@@ -42,26 +39,17 @@ def main() -> None:
     first, last = options.steps
     if first >= last:
         parser.error("--steps must rise")
-    hot = ["constants.T=100 keV", f"constants.cells={options.cells}"]
-    with scratch() as folder:
-        # A resume keeps the particles' order, whatever the threads.
-        progress(f"To step {first}, on all cores")
-        run_deck(
-            THERMAL_PLASMA,
-            folder,
-            [*hot, f"time.steps={first}", "output.checkpoints={}"],
-            os.cpu_count() or 1,
-        )
-        progress("The timed steps")
-        before = cold_cost([])
-        onward = [f"time.steps={last}", "output.checkpoints=null"]
-        execute(motes("resume", "run", "--device", "cpu", "--threads", 1, overrides=onward), folder)
-        late = cost(folder / "run", last - first)
-    cold = min(before, cold_cost([]))
+    progress(f"To step {first}")
+    hot = started(["constants.T=100 keV", f"constants.cells={options.cells}"])
+    hot.step(first)
+    progress("The timed steps")
+    # They take turns, so that a slow spell of the machine falls on both.
+    turns = list(zip(costs(hot, last - first), fresh_costs(), strict=False))
+    late, cold = map(fmean, zip(*turns, strict=True))
     rise = late / cold - 1
     row = [f"{cold:.1f}", f"{late:.1f}", f"{rise:+.0%}", verdict(f"{TARGET_RISE:.0%}", rise <= TARGET_RISE)]
     headings = ["Cold", f"Hot, {options.cells}³ cells, steps {first} to {last}", "Rise", "Target"]
-    print_table("thermal_plasma.yaml: ns per particle and step", headings, [row])
+    print_table("thermal_plasma.yaml: mean ns per particle and step", headings, [row])
 
 
 if __name__ == "__main__":

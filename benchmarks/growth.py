@@ -2,9 +2,13 @@
 
 import argparse
 from collections.abc import Sequence
+from statistics import median
+from timeit import timeit
 from typing import NamedTuple
 
-from harness import INPUTS, loop_seconds, positive, print_table, progress, run_deck, scratch, summary, verdict
+from harness import INPUTS, print_table, progress, run_deck, scratch, summary, verdict
+
+from motes import Simulation
 
 MEMORY_RISE = 0.25
 
@@ -16,12 +20,6 @@ class Series(NamedTuple):
     steps: int
     overrides: Sequence[str] = ()
     time_rise: float = 0.25
-
-
-class Use(NamedTuple):
-    seconds: float
-    peak: int
-    particles: int
 
 
 # The plasmas grow by their cells, so that the mesh outgrows the caches too.
@@ -46,36 +44,54 @@ MODELS = {
 }
 
 
-def measure(series: Series, size: int) -> Use:
-    overrides = [*series.overrides, f"{series.key}={size}", f"time.steps={series.steps}"]
+def overrides_for(series: Series, size: int) -> list[str]:
+    return [*series.overrides, f"{series.key}={size}"]
+
+
+def peak_and_particles(series: Series, size: int) -> tuple[int, int]:
     with scratch() as folder:
+        overrides = [*overrides_for(series, size), "time.steps=1"]
         peak = run_deck(INPUTS / f"{series.example}.yaml", folder, overrides).peak_bytes
-        return Use(loop_seconds(folder / "run"), peak, summary(folder / "run")["particles"])
+        return peak, summary(folder / "run")["particles"]
 
 
-def compare(series: Series, repeats: int) -> list[str]:
-    measure(series, series.sizes[0])  # so that the compiler's memory does not count
-    rounds = [[measure(series, size) for size in series.sizes] for _ in range(repeats)]
-    tiny, *uses = map(min, zip(*rounds, strict=True))
-    times = [1e9 * use.seconds / (series.steps * use.particles) for use in uses]
-    sizes = [(use.peak - tiny.peak) / (use.particles - tiny.particles) for use in uses]
-    row = [" to ".join(f"{use.particles:,}" for use in uses)]
-    for (small, large), limit in ((times, series.time_rise), (sizes, MEMORY_RISE)):
-        rise = large / small - 1
-        row += [f"{small:.1f} to {large:.1f}, {rise:+.0%}", verdict(f"{limit:.0%}", rise <= limit)]
-    return row
+def median_steps(series: Series) -> list[float]:
+    """In seconds. The sizes take turns, so that a slow spell of the machine falls on both."""
+    deck = INPUTS / f"{series.example}.yaml"
+    runs = [
+        Simulation(deck, overrides=overrides_for(series, size), device="cpu", threads=1)
+        for size in series.sizes[1:]
+    ]
+    turns = [[timeit(run.step, number=1) for run in runs] for _ in range(series.steps)]
+    return [median(times) for times in zip(*turns, strict=True)]
+
+
+def rise_cells(small: float, large: float, limit: float) -> list[str]:
+    rise = large / small - 1
+    return [f"{small:.1f} to {large:.1f}, {rise:+.0%}", verdict(f"{limit:.0%}", rise <= limit)]
+
+
+def memory(series: Series) -> tuple[list[int], list[float]]:
+    """The two counts of particles, and the bytes for each."""
+    peak_and_particles(series, series.sizes[0])  # so that the compiler's memory does not count
+    (least, fewest), *found = (peak_and_particles(series, size) for size in series.sizes)
+    return [count for _, count in found], [(peak - least) / (count - fewest) for peak, count in found]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", nargs="+", choices=MODELS, default=list(MODELS))
-    parser.add_argument("--repeats", type=positive, default=2)
-    options, rows = parser.parse_args(), []
-    for name in options.model:
+    # Memory first, since a child's peak starts from its parent's.
+    memories, rows = {name: memory(MODELS[name]) for name in parser.parse_args().model}, []
+    for name, (counts, sizes) in memories.items():
         progress(name)
-        rows.append([name, *compare(MODELS[name], options.repeats)])
+        times = [
+            1e9 * seconds / count for seconds, count in zip(median_steps(MODELS[name]), counts, strict=True)
+        ]
+        row = [name, " to ".join(f"{count:,}" for count in counts)]
+        rows.append([*row, *rise_cells(*times, MODELS[name].time_rise), *rise_cells(*sizes, MEMORY_RISE)])
     headings = ["Model", "Particles", "ns per particle and step", "Target", "Bytes per particle", "Target"]
-    print_table(f"Ten times the particles, best of {options.repeats}", headings, rows)
+    print_table("Ten times the particles", headings, rows)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ ROUNDS = 2  # of which the best counts
 def best_loop(stars: int, massless: int) -> float:
     progress(f"{stars} stars and {massless} massless")
     overrides = [f"bodies.stars.count={stars}", "time.end=0.25", "output.snapshots=null"]
+    overrides += ["gravity.forces=direct"]
     overrides += [f"bodies.rogues={{like: stars, count: {massless}, mass: 0}}"] if massless else []
     times = []
     with scratch() as folder:

@@ -5,6 +5,7 @@ MOTES_WARPX names the folder of WarpX's executables, and MOTES_SMILEI names Smil
 
 import argparse
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
@@ -27,7 +28,7 @@ from peers import smilei, warpx
 from motes.deck.load import load_deck
 from motes.deck.source import read_source
 
-# The codes draw their own particles, and WarpX's Gaussian momenta lower the electrons' energy by 2%.
+# The codes draw their own particles. The field is their noise, which varies most on the smallest grid.
 AGREEMENT = 0.04
 _TRIAL_STEPS = 5
 _AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2"}
@@ -59,6 +60,7 @@ class Case(NamedTuple):
     threads: int = 1
     ranks: int = 1
     environment: Mapping[str, str] | None = None
+    copies: int = 1  # independent runs side by side
 
 
 _AHEAD = {"WarpX": 3, "Smilei": 1}
@@ -73,10 +75,18 @@ CASES = {
     "single": Case({"3d": 1.5}, precision="single"),
     "threads": Case({"3d": 1.8}, threads=2),
     "ranks": Case({"3d": 1.8}, ranks=2),
+    # What two cores give at most. Virtual ones may be the two halves of one real core.
+    "twins": Case({"3d": 1.8}, copies=2),
 }
 
 
 def run_motes(case: Case, steps: int) -> PlasmaOutcome:
+    with ThreadPoolExecutor(case.copies) as pool:
+        slowest = max(pool.map(run_one, [case] * case.copies, [steps] * case.copies))
+    return slowest._replace(seconds=slowest.seconds / case.copies)
+
+
+def run_one(case: Case, steps: int) -> PlasmaOutcome:
     overrides = [*case.problem.overrides(), f"time.steps={steps}", f"numerics.precision={case.precision}"]
     with scratch() as folder:
         run_deck(THERMAL_PLASMA, folder, overrides, case.threads, case.ranks, case.environment)
@@ -126,7 +136,7 @@ class Race:
         return run_peer(code, path, problem, self._settings[peer, problem], self._steps)
 
     def _keep(self, best: dict, key: object, outcome: PlasmaOutcome) -> None:
-        progress(f"{key}: {self._cost(outcome):.1f} ns")
+        progress(f"{key}: {self._cost(outcome):.1f} ns, field energy {outcome.field_energy:.4g}")
         best[key] = min(best.get(key, outcome), outcome)
 
     def _cost(self, outcome: PlasmaOutcome, steps: int | None = None) -> float:

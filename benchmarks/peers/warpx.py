@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from harness import PlasmaOutcome, execute, scratch
 from scipy import constants as si
+from scipy.special import kve
 
 from motes.deck.schema import Deck, Species
 
@@ -56,7 +57,8 @@ def _species_keys(species: Species) -> dict[str, object]:
     theta = temperature / (species.mass * si.c**2)
     if theta >= _LEAST_JUTTNER:
         return keys | {"momentum_distribution_type": "maxwell_juttner", "theta": theta}
-    spreads = {f"u{axis}_th": math.sqrt(theta) for axis in "xyz"}
+    # The Gaussian with the same mean square of the momentum.
+    spreads = {f"u{axis}_th": math.sqrt(theta * kve(3, 1 / theta) / kve(2, 1 / theta)) for axis in "xyz"}
     return keys | {"momentum_distribution_type": "gaussian"} | spreads
 
 
