@@ -90,7 +90,7 @@ def main() -> None:
     codes: dict[str, tuple[Forces, float]] = {
         "motes": (partial(by_motes, stars), 0.6),
         "pytreegrav": (partial(by_pytreegrav, table), 0.7),
-        "REBOUND": (partial(by_rebound, table), 0.35),
+        "REBOUND": (partial(by_rebound, table), 0.45),
     }
     if program := peer_path("MOTES_PETAR"):
         codes["PeTar"] = (partial(petar.tree_forces, program, table, floor=FLOOR), 0.75)
