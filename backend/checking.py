@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from motes.backend import vocabulary
+from motes.backend import tables, vocabulary
 from motes.backend.arguments import is_array, map_leaves, working_type
 from motes.backend.device import lattice_index
 from motes.backend.marks import BlockKernel, Team
 from motes.backend.memory import address_of
-from motes.backend.runtime import Binding
+from motes.backend.runtime import WIDEST_LOAD, Binding
 from motes.backend.translate import Translator
 
 _READ, _WRITE, _ATOMIC = "reads", "writes", "adds atomically to"
@@ -81,6 +81,12 @@ class _Watched:
         self._note(index, _WRITE)
         self._values[index] = value
 
+    def aligned_four(self, at: int, offset: int) -> tuple[Any, ...]:
+        first = at + offset
+        if (self._address + first * self._values.itemsize) % WIDEST_LOAD:
+            raise self._record.fault(f"reads four from element {first} of {self._label}: not aligned")
+        return tuple(self[first + member] for member in range(4))
+
     def add(self, index: int, amount: Any) -> Any:
         self._note(index, _ATOMIC)
         before = self._value(index)
@@ -90,7 +96,12 @@ class _Watched:
 
 @cache
 def _translator(real: np.dtype[Any]) -> Translator:
-    words = {vocabulary.sqrt: np.sqrt, vocabulary.floor: np.floor, vocabulary.atomic_add: _Watched.add}
+    words = {
+        vocabulary.sqrt: np.sqrt,
+        vocabulary.floor: np.floor,
+        vocabulary.atomic_add: _Watched.add,
+        tables.aligned_four: _Watched.aligned_four,
+    }
     return Translator(real, lambda function: function, words)  # type: ignore[arg-type]
 
 

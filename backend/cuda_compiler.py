@@ -16,18 +16,19 @@ import numpy as np
 vars(np).setdefault("row_stack", lambda arrays: np.vstack(arrays))
 
 from cuda.core import Linker, LinkerOptions, ObjectCode  # noqa: E402
+from llvmlite import ir  # noqa: E402
 from numba import cuda, types  # noqa: E402
 from numba.cuda import dispatcher, libdevice  # noqa: E402
 from numba.cuda.extending import intrinsic  # noqa: E402
 from numba.cuda.np.numpy_support import carray  # noqa: E402
 
-from motes.backend import elementary, vocabulary  # noqa: E402
+from motes.backend import elementary, tables, vocabulary  # noqa: E402
 from motes.backend.arguments import leaves, working_type  # noqa: E402
 from motes.backend.cubin import Cubin, compiled_in, runtime_arguments, variant_of  # noqa: E402
 from motes.backend.device import lattice_index  # noqa: E402
 from motes.backend.marks import BlockKernel, Team  # noqa: E402
 from motes.backend.numba_types import numba_type  # noqa: E402
-from motes.backend.runtime import MOST_THREADS, Binding  # noqa: E402
+from motes.backend.runtime import MOST_THREADS, WIDEST_LOAD, Binding  # noqa: E402
 from motes.backend.translate import Translator  # noqa: E402
 
 _NEWEST_PTX = 80  # kernels use nothing later, and newer cards assemble it for themselves
@@ -68,12 +69,25 @@ def _pointer_to(_: Any, array: Any) -> Any:
     return types.CPointer(array.dtype)(array), generate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _aligned_four(_: Any, table: Any, at: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.gep(arguments[0], [builder.add(*arguments[1:])])
+        vector = ir.VectorType(context.get_data_type(table.dtype), 4)
+        loaded = builder.load(builder.bitcast(first, vector.as_pointer()), align=WIDEST_LOAD)
+        members = [builder.extract_element(loaded, ir.IntType(32)(lane)) for lane in range(4)]
+        return context.make_tuple(builder, signature.return_type, members)
+
+    return types.UniTuple(table.dtype, 4)(table, types.int64, types.int64), generate
+
+
 @cache
 def translator(real: np.dtype[Any]) -> Translator:
     words: dict[Callable[..., Any], Any] = {
         vocabulary.sqrt: math.sqrt,
         vocabulary.floor: math.floor,
         vocabulary.atomic_add: _atomic_add,
+        tables.aligned_four: _aligned_four,
     }
     if real == np.float32:
         words[vocabulary.two_over_sqrt] = _two_over_sqrt

@@ -14,6 +14,7 @@ from motes.backend.marks import BlockKernel, Kernel
 from motes.backend.memory import DeviceArray
 
 MOST_THREADS = 256  # in a block; kernels are compiled to fit as many
+WIDEST_LOAD = 16  # bytes, whose address must be a multiple of as many
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,11 @@ def four(table: Flat, at: Number, offset: Number) -> Four:
     return first, second, third, fourth
 
 
+def aligned_four(table: Flat, at: Number, offset: Number) -> Four:
+    """From a multiple of four, in a table that is no slice. A GPU reads 16 bytes of those at a time."""
+    return four(table, at, offset)
+
+
 def add_four(table: Flat, at: Number, offset: Number, amounts: Four) -> None:
     """Lanes add in turn, so they may share a place; but no other thread may. Scalars add atomically."""
     low, high = _unpacked(*amounts[:2]), _unpacked(*amounts[2:])
@@ -100,5 +105,6 @@ FOR_SCALARS: dict[Callable[..., Any], Callable[..., Any]] = {
     whole: _whole,
     element: _element,
     four: _four,
+    aligned_four: _four,
     add_four: _add_four,
 }

@@ -43,9 +43,8 @@ class Translator:
             elementary.cos: math.cos,
             **words,
         }
-        self._compiled |= {word: self(form) for word, form in tables.FOR_SCALARS.items()}
-        if vocabulary.two_over_sqrt not in words:
-            self._compiled[vocabulary.two_over_sqrt] = self(vocabulary.exact_two_over_sqrt)
+        usual = tables.FOR_SCALARS | {vocabulary.two_over_sqrt: vocabulary.exact_two_over_sqrt}
+        self._compiled |= {word: self(form) for word, form in usual.items() if word not in words}
 
     def __call__(self, function: Function) -> Any:
         if function not in self._compiled:

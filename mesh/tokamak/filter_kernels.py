@@ -17,7 +17,7 @@ from motes.backend.device import Device
 from motes.backend.lanes import Lanes, deinterleave, interleave, totals
 from motes.backend.marks import Driver, Flat, Kernel, Number, driver, helper, kernel
 from motes.backend.memory import DeviceArray
-from motes.backend.tables import four
+from motes.backend.tables import aligned_four
 from motes.backend.trace import Trace
 from motes.backend.vocabulary import at_most
 from motes.comm.runs import members_of, starts_of
@@ -92,7 +92,7 @@ def _expand_place(place: int, nodal: Flat, rows: Flat, tables: _Tables, patches:
     z = iz = 0.0
     for row in range(tables.first_row[patch + 1] - 1, tables.first_row[patch] - 1, -1):
         z, iz = rotated((z, iz), (tables.cos[node], -tables.sin[node]))
-        (a, ia, b, ib), (c, ic, d, id_) = four(rows, _ROW * row, 0), four(rows, _ROW * row, 4)
+        (a, ia, b, ib), (c, ic, d, id_) = aligned_four(rows, _ROW * row, 0), aligned_four(rows, _ROW * row, 4)
         z += splines[0][node] * a + splines[1][node] * b + splines[2][node] * c + splines[3][node] * d
         iz += splines[0][node] * ia + splines[1][node] * ib + splines[2][node] * ic + splines[3][node] * id_
     at = 2 * place

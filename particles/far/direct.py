@@ -11,6 +11,7 @@ from motes.backend.cpu import Cpu
 from motes.backend.device import Device
 from motes.backend.marks import Flat, helper, kernel
 from motes.backend.memory import DeviceArray, GrowingArray
+from motes.backend.tables import aligned_four
 from motes.comm.communicator import Communicator
 from motes.comm.rows import as_bytes
 from motes.particles.far.direct_lanes import TERMS, TILE, pull_both_ways, pull_one_way, tile_waves
@@ -28,10 +29,13 @@ _GPU_THREADS, _MOST_SHARES = 1 << 18, 32
 def with_stars(sums: Sums, target: Flat, stars: Flat, first: int, end: int, own: int, limits: Flat) -> Sums:
     """Adds a range of stars, but for the one that is the target's `own`."""
     softening_2, floor_2 = limits[SOFTENING_2], limits[FLOOR_2]
-    for star in range(first, end):
-        d = from_to(target, vector_at(stars, 4 * star))
+    star = first
+    while star < end:  # a `range` would add half as many instructions again
+        point = aligned_four(stars, 4 * star, 0)
+        d = from_to(target, point[:3])
         near = nearness(d, softening_2, floor_2)
-        sums = with_star(sums, d, stars[4 * star + 3], 0.0 if star == own else near)
+        sums = with_star(sums, d, point[3], 0.0 if star == own else near)
+        star += 1
     return sums
 
 

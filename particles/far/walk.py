@@ -9,11 +9,11 @@ import numpy as np
 from motes.backend.device import Device
 from motes.backend.marks import Flat, kernel
 from motes.backend.memory import DeviceArray
+from motes.backend.tables import aligned_four
 from motes.particles.far.cells import (
     BOUNDS,
     CELL,
     CELL_MASS,
-    CHILD,
     COUNT,
     END,
     FIRST,
@@ -23,7 +23,6 @@ from motes.particles.far.cells import (
     NEXT,
     OPENS_WITHIN_2,
     Forest,
-    moments_of,
 )
 from motes.particles.far.direct import ITEMS, with_stars
 from motes.particles.far.pulls import SOFTENING_2, cell_nearness, from_to, gap_squared, with_cell
@@ -45,18 +44,17 @@ def _walk(index: int, targets: Targets, forest: Forest, own: int, limits: Flat) 
     position, cells, links = vector_at(targets.tree.points, 4 * place), forest.cells, forest.links
     low = vector_at(targets.bounds, BOUNDS * group + LOW)
     high = vector_at(targets.bounds, BOUNDS * group + HIGH)
-    sums, cell, work = (0.0, 0.0, 0.0, 0.0), 0, 0
+    sums, cell, work, softening_2 = (0.0, 0.0, 0.0, 0.0), 0, 0, limits[SOFTENING_2]
     while cell != END:
         at = CELL * cell
-        centre, following = vector_at(cells, at), links[at + NEXT]
-        if gap_squared(centre, low, high) > cells[at + OPENS_WITHIN_2]:
-            d, work = from_to(position, centre), work + CELL_WORK
-            near = cell_nearness(d, limits[SOFTENING_2])
-            sums = with_cell(sums, d, cells[at + CELL_MASS], moments_of(cells, cell), near)
-        elif links[at + CHILD]:
-            following = links[at + CHILD]
+        head, (following, first, count, child) = aligned_four(cells, at, 0), aligned_four(links, at, NEXT)
+        if gap_squared(head[:3], low, high) > head[OPENS_WITHIN_2]:
+            d, work = from_to(position, head[:3]), work + CELL_WORK
+            weights = aligned_four(cells, at, CELL_MASS) + aligned_four(cells, at, CELL_MASS + 4)
+            sums = with_cell(sums, d, weights[0], weights[1:], cell_nearness(d, softening_2))
+        elif child:
+            following = child
         else:
-            first, count = links[at + FIRST], links[at + COUNT]
             sums = with_stars(
                 sums, position, forest.points, first, first + count, place if own else -1, limits
             )

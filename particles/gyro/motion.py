@@ -9,7 +9,7 @@ import numpy as np
 
 from motes.backend.elementary import exp
 from motes.backend.marks import Flat, Number, Vector, formula
-from motes.backend.tables import element, four
+from motes.backend.tables import aligned_four, element
 from motes.backend.vocabulary import at_most
 from motes.particles.gyro.magnetic import Axis, Field, blend, interval
 from motes.particles.vectors import cross, dot
@@ -92,8 +92,8 @@ def response_of(background: Background, field: Field, orbit: Orbit, volume: Numb
     number, beyond = interval(background.labels, field.label)
     t, low, high = (
         at_most(beyond, 1.0),
-        four(background.table, 4 * number, 0),
-        four(background.table, 4 * number, 4),
+        aligned_four(background.table, 4 * number, 0),
+        aligned_four(background.table, 4 * number, 4),
     )
     height, coldness = low[0] + t * (high[0] - low[0]), low[1] + t * (high[1] - low[1])
     density_slope, temperature_slope = low[2] + t * (high[2] - low[2]), low[3] + t * (high[3] - low[3])

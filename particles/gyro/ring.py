@@ -9,7 +9,7 @@ import numpy as np
 
 from motes.backend.elementary import cos, sin
 from motes.backend.marks import Flat, Number, Vector, formula
-from motes.backend.tables import add_four, four
+from motes.backend.tables import add_four, aligned_four
 from motes.backend.vocabulary import sqrt
 from motes.mesh.tokamak.box_index import TOLERANCE, BoxIndex
 from motes.mesh.tokamak.complex_pairs import Complex, rotated
@@ -95,7 +95,7 @@ def box_of(plane: Plane, r: Number, z: Number) -> Number:
 
 @formula
 def spot_in(plane: Plane, triangle: Number, r: Number, z: Number) -> Spot:
-    b, c = four(plane.maps, 8 * triangle, 0), four(plane.maps, 8 * triangle, 4)
+    b, c = aligned_four(plane.maps, 8 * triangle, 0), aligned_four(plane.maps, 8 * triangle, 4)
     return Spot(triangle, b[0] + b[1] * r + b[2] * z, c[0] + c[1] * r + c[2] * z, (b[1], b[2]), (c[1], c[2]))
 
 
@@ -130,11 +130,17 @@ def mode_start(order: int, plane: Plane, mode: Number) -> Number:
 
 
 @formula
+def _next_pair(shape: tuple[Number, ...]) -> tuple[Number, ...]:
+    """To index a tuple in a loop would cost a GPU a chain of branches."""
+    return shape[2:] + shape[:2]
+
+
+@formula
 def deposit_at(order: int, charge: Flat, start: Number, spot: Vector, amount: Complex, big: Number) -> None:
     """`spot` is the triangle, b and c. Adding `big` and taking it away rounds so that sums are exact."""
     values, at = basis_values(order, spot[1], spot[2]), spot[0] * triangle_size(order)
     for pair in range(pair_count(order)):
-        one, other = values[2 * pair], values[2 * pair + 1]
+        one, other, values = values[0], values[1], _next_pair(values)
         parts = (
             one * amount[0] + big - big,
             one * amount[1] + big - big,
@@ -145,21 +151,22 @@ def deposit_at(order: int, charge: Flat, start: Number, spot: Vector, amount: Co
 
 
 @formula
-def _with_pair(total: Complex, shape: tuple[Number, ...], pair: int, nodes: tuple[Number, ...]) -> Complex:
-    one, other = shape[2 * pair], shape[2 * pair + 1]
+def _with_pair(total: Complex, shape: tuple[Number, ...], nodes: tuple[Number, ...]) -> Complex:
+    one, other = shape[0], shape[1]
     return total[0] + one * nodes[0] + other * nodes[2], total[1] + one * nodes[1] + other * nodes[3]
 
 
 @formula
 def gather(order: int, potential: Flat, start: Number, spot: Spot, arm: Complex, so_far: Sample) -> Sample:
     """The basis itself is differentiated, since the gradient along B is a small difference."""
-    values, slopes = basis_values(order, spot.b, spot.c), basis_slopes(order, spot.b, spot.c)
+    values, (b_slopes, c_slopes) = basis_values(order, spot.b, spot.c), basis_slopes(order, spot.b, spot.c)
     at = spot.triangle * triangle_size(order)
     value, by_b, by_c = (so_far[0], so_far[1]), (0.0, 0.0), (0.0, 0.0)
     for pair in range(pair_count(order)):
-        nodes = four(potential, at, start + 4 * pair)
-        value = _with_pair(value, values, pair, nodes)
-        by_b, by_c = _with_pair(by_b, slopes[0], pair, nodes), _with_pair(by_c, slopes[1], pair, nodes)
+        nodes = aligned_four(potential, at, start + 4 * pair)
+        value, values = _with_pair(value, values, nodes), _next_pair(values)
+        by_b, b_slopes = _with_pair(by_b, b_slopes, nodes), _next_pair(b_slopes)
+        by_c, c_slopes = _with_pair(by_c, c_slopes, nodes), _next_pair(c_slopes)
     b, c = spot.b_gradient, spot.c_gradient
     by_r = by_b[0] * b[0] + by_c[0] * c[0], by_b[1] * b[0] + by_c[1] * c[0]
     by_z = by_b[0] * b[1] + by_c[0] * c[1], by_b[1] * b[1] + by_c[1] * c[1]

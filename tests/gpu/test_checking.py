@@ -9,6 +9,7 @@ from motes.backend import checking
 from motes.backend.checking import KernelFaultError
 from motes.backend.choice import open_device
 from motes.backend.marks import BARRIER, kernel
+from motes.backend.tables import aligned_four
 from motes.particles import routing, single, sorting, tuned_gpu
 
 from support import assert_agree, electrons, plain_add, plasma, simulate, state
@@ -88,3 +89,18 @@ def test_a_race_through_two_views_of_one_array_fails():
     values = device.zeros(5, np.float64)
     with pytest.raises(KernelFaultError, match="a race"):
         device.bind(reaches, values[1:], values, 0)(4)
+
+
+@kernel()
+def reads_four(index, target, source, offset):
+    target[index] = aligned_four(source, 4 * index, offset)[3]
+
+
+@pytest.mark.parametrize(("skipped", "offset"), [(0, 1), (1, 0)])
+def test_a_wide_read_fails_unless_it_is_aligned(skipped, offset):
+    device = open_device("emulated", None)
+    target, source = device.zeros(2, np.float32), device.upload(np.arange(16, dtype=np.float32))
+    device.bind(reads_four, target, source, 4)(2)
+    assert device.download(target).tolist() == [7, 11]
+    with pytest.raises(KernelFaultError, match="not aligned"):
+        device.bind(reads_four, target, source[skipped:], offset)(2)
