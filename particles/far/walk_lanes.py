@@ -1,4 +1,8 @@
-"""The walk on the CPU: a group lists what it needs of a forest, and takes the lists in vector lanes."""
+"""The walk on the CPU: a group lists what it needs of a forest, and takes the lists in vector lanes.
+
+Most of its cells are so distant that their field is smooth across the group. Those are summed at a few nodes
+and interpolated, so the part of the cost that grows with the number of stars is small.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +14,7 @@ import numpy as np
 from motes.backend.lanes import Lanes
 from motes.backend.marks import Flat, driver
 from motes.backend.trace import Trace
-from motes.backend.vocabulary import at_most, where
+from motes.backend.vocabulary import at_least, at_most, where
 from motes.particles.far.cells import (
     BOUNDS,
     CELL,
@@ -28,8 +32,17 @@ from motes.particles.far.cells import (
     Forest,
     moments_of,
 )
+from motes.particles.far.cubic import NODES, Cubic
 from motes.particles.far.direct_lanes import AHEAD, Running, columns_at, looking_ahead, pull_of_stars
-from motes.particles.far.pulls import FLOOR_2, SOFTENING_2, cell_nearness, from_to, gap_squared, with_cell
+from motes.particles.far.pulls import (
+    FLOOR_2,
+    OPENING_ANGLE,
+    SOFTENING_2,
+    cell_nearness,
+    from_to,
+    gap_squared,
+    with_cell,
+)
 from motes.particles.vectors import vector_at
 
 # The cost of one pair of the direct sum, and of a star and a cell in a walk, from their instructions.
@@ -39,6 +52,7 @@ _BATCH = 32  # cells are tested this many at a time, without a branch
 _DEEPEST = 96  # a level for each bit of a key, and for each halving of equal keys
 _CELLS, _LEAVES = 192, 32  # lists this long are taken, while they are still in the first-level cache
 _RUN = 8  # groups that one thread takes in a row, since neighbours use the same cells
+_DISTANT = 1.5  # a distant cell's gap from a group, in the group's longest side over the opening angle
 
 
 class Targets(NamedTuple):
@@ -74,8 +88,9 @@ class _List:
 class _Lists:
     """What a group takes from a forest. The cell `skipped` is left out with all below it."""
 
-    def __init__(self, trace: Trace, forest: Forest, box: Any, skipped: Lanes) -> None:
+    def __init__(self, trace: Trace, forest: Forest, box: Any, skipped: Lanes, distant_gap: Lanes) -> None:
         self._trace, self._forest, self._box, self._skipped = trace, forest, box, skipped
+        self._distant_2, self.distant = distant_gap * distant_gap, _List(trace, _CELLS + _BATCH + AHEAD)
         self._root, self._waiting = trace.local_zeros(1, np.int64), _List(trace, 2 * _BATCH * (_DEEPEST + 1))
         self.cells, self._leaves = _List(trace, _CELLS + _BATCH + AHEAD), _List(trace, _LEAVES + _BATCH)
         self.stars = trace.local(4 * (LEAF * (_LEAVES + _BATCH) + AHEAD), np.float32)
@@ -84,22 +99,26 @@ class _Lists:
     def unfinished(self) -> Lanes:
         return ~((self._waiting.length < 1) & (self._root[0] <= END))
 
+    def has_room_near(self) -> Lanes:
+        return self.unfinished() & (self.cells.length < _CELLS) & (self._leaves.length < _LEAVES)
+
+    def has_room_distant(self) -> Lanes:
+        return self.unfinished() & (self.distant.length < _CELLS)
+
     def _test(self, cell: Lanes) -> None:
         line, child = self._forest.cells + CELL * cell, self._forest.links[CELL * cell + CHILD]
-        far = gap_squared(vector_at(line, 0), *self._box) > line[OPENS_WITHIN_2]
+        gap_2 = gap_squared(vector_at(line, 0), *self._box)
+        far, distant = gap_2 > line[OPENS_WITHIN_2], gap_2 > self._distant_2
         opened = ~far & ~((cell <= self._skipped) & (cell >= self._skipped))
-        self.cells.add(far, cell)
+        self.cells.add(far & ~distant, cell)
+        self.distant.add(far & distant, cell)
         self._waiting.add(opened & (child > 0), child, child + 1)
         self._leaves.add(opened & (child < 1), cell)
 
     def refill(self) -> None:
         trace, waiting, links = self._trace, self._waiting, self._forest.links
         batch, zero = trace.local(_BATCH, np.int32), trace.constant(0, np.int64)
-        self.cells.cut(zero)
-        self._leaves.cut(zero)
-        for _ in trace.repeat(
-            lambda: self.unfinished() & (self.cells.length < _CELLS) & (self._leaves.length < _LEAVES)
-        ):
+        for _ in trace.repeat(lambda: self.has_room_near() & self.has_room_distant()):
             with trace.when(waiting.length < 1):
                 waiting.add(zero < 1, self._root[0])
                 self._root[0] = links[CELL * self._root[0] + NEXT]
@@ -108,7 +127,12 @@ class _Lists:
             batch[0] = waiting.items.load(waiting.length, _BATCH)
             for place in trace.range(0, count):
                 self._test(batch[place])
-        self.cells.items[self.cells.length] = zero.spread(AHEAD)
+        for listed in (self.cells, self.distant):
+            listed.items[listed.length] = zero.spread(AHEAD)
+
+    def open_leaves(self) -> None:
+        """Into `stars`."""
+        links, zero = self._forest.links, self._trace.constant(0, np.int64)
         self.star_count[0] = zero
         for leaf in self._leaves:
             # A whole leaf's worth each time, since a loop of varying length costs more than the copy.
@@ -116,6 +140,7 @@ class _Lists:
             self.stars[4 * self.star_count[0]] = self._forest.points.load(4 * first, 4 * LEAF)
             self.star_count.add(0, links[CELL * leaf + COUNT])
         self.stars[4 * self.star_count[0]] = zero.spread(4 * AHEAD)
+        self._leaves.cut(zero)
 
 
 def _pull_of_cells(trace: Trace, target: Any, cells: Flat, listed: _List, softening_2: Lanes) -> Any:
@@ -131,11 +156,20 @@ def _pull_of_cells(trace: Trace, target: Any, cells: Flat, listed: _List, soften
     return sums.get()
 
 
+def _distant_gap(box: Any, size: Lanes, angle: Lanes) -> Any:
+    """Nothing is distant from a group that has no more members than the cubic has nodes."""
+    x, y, z = from_to(*box)
+    return where(size > NODES, _DISTANT * at_least(at_least(x, y), z) / angle, np.inf)
+
+
 def _walk_group(trace: Trace, targets: Targets, group: Lanes, forest: Forest, own: Lanes, limits: Any) -> Any:
+    """Gives the work as a GPU counts it, so that a run's steps do not depend on the device."""
     first, size = (targets.tree.links[CELL * group + at] for at in (FIRST, COUNT))
     box = [vector_at(targets.bounds + BOUNDS * group, corner) for corner in (LOW, HIGH)]
     points, totals = targets.tree.points + 4 * first, trace.local(4 * GROUP, np.float64)
-    lists, work = _Lists(trace, forest, box, where(own > 0, group, END)), trace.local(1, np.int64)
+    *limits, angle = limits
+    lists = _Lists(trace, forest, box, where(own > 0, group, END), _distant_gap(box, size, angle))
+    cubic, work, zero = Cubic(trace, *box), trace.local(1, np.int64), trace.constant(0, np.int64)
 
     own_stars = where(own > 0, size, 0)
     work[0] = STAR_WORK * own_stars
@@ -145,13 +179,28 @@ def _walk_group(trace: Trace, targets: Targets, group: Lanes, forest: Forest, ow
             totals[GROUP * part + member] = value
     for _ in trace.repeat(lists.unfinished):
         lists.refill()
-        work.add(0, STAR_WORK * lists.star_count[0] + CELL_WORK * lists.cells.length)
+        with trace.when(~lists.has_room_near()):
+            lists.open_leaves()
+            work.add(0, STAR_WORK * lists.star_count[0] + CELL_WORK * lists.cells.length)
+            for member in trace.range(0, size, trace.width):
+                target = columns_at(trace, points, member)
+                of_stars = pull_of_stars(trace, target, lists.stars, lists.star_count[0], limits)
+                of_cells = _pull_of_cells(trace, target, forest.cells, lists.cells, limits[0])
+                for part in range(4):
+                    totals.add(GROUP * part + member, (of_stars[part] + of_cells[part]).to(np.float64))
+            lists.cells.cut(zero)
+        with trace.when(~lists.has_room_distant() & (lists.distant.length > 0)):
+            work.add(0, CELL_WORK * lists.distant.length)
+            for node in trace.range(0, NODES, trace.width):
+                cubic.add(
+                    node, _pull_of_cells(trace, cubic.nodes(node), forest.cells, lists.distant, limits[0])
+                )
+            lists.distant.cut(zero)
+    with trace.when(size > NODES):
+        cubic.fit()
         for member in trace.range(0, size, trace.width):
-            target = columns_at(trace, points, member)
-            of_stars = pull_of_stars(trace, target, lists.stars, lists.star_count[0], limits)
-            of_cells = _pull_of_cells(trace, target, forest.cells, lists.cells, limits[0])
-            for part in range(4):
-                totals.add(GROUP * part + member, (of_stars[part] + of_cells[part]).to(np.float64))
+            for part, value in enumerate(cubic.at(columns_at(trace, points, member))):
+                totals.add(GROUP * part + member, value.to(np.float64))
     for member in trace.range(0, size):
         row = targets.order[first + member]
         for part in range(4):
@@ -164,7 +213,7 @@ def walk_in_lanes(
     trace: Trace, items: int, targets: Targets, forest: Forest, own: Lanes, limits: Flat, groups: Flat
 ) -> None:
     """`own` is 1 if the forest is the targets' own tree. `groups` holds their number."""
-    limits = limits[SOFTENING_2], limits[FLOOR_2]
+    limits = limits[SOFTENING_2], limits[FLOOR_2], limits[OPENING_ANGLE]
     for item in trace.items():
         for run in trace.range(item * _RUN, groups[0], items * _RUN):
             for number in trace.range(run, at_most(run + _RUN, groups[0])):

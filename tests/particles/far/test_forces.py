@@ -87,6 +87,23 @@ def test_the_error_of_the_tree_falls_as_a_quadrupoles_does():
     assert narrow < 1e-4
 
 
+@pytest.mark.parametrize("softening", [0, 0.3])
+@pytest.mark.parametrize("sides", [(1, 1, 1), (1, 0.3, 0), (0, 0, 0)])
+def test_distant_cells_are_interpolated_across_a_group_of_any_shape(softening, sides):
+    """The stars are all but a point, so the cubic alone errs, and by less than a Taylor series' 5 (r / d)⁴."""
+    stars, tracers = cluster(40), cluster(100, 1, massless=True)
+    stars[:, :3] = ORIGIN + 1e-4 * np.tanh(stars[:, :3])
+    middle, offsets = (
+        np.array([0.7, 0.6, 0.65]),
+        np.random.default_rng(0).uniform(-0.5, 0.5, (100, 3)) * sides,
+    )
+    for size in (0.2, 0.05):
+        tracers[:, :3] = ORIGIN + middle + size * offsets
+        limit = 1e-6 + 5 * (np.linalg.norm(sides) * size / 2 / np.linalg.norm(middle)) ** 4
+        found = evaluated(stars, tracers, "tree", softening, 1e-3)[1]
+        assert np.max(errors(found, exact(tracers, stars, softening, 1e-3))) < limit
+
+
 def test_a_cell_within_the_floor_is_opened(device):
     """The clump is so small that the angle alone would take it whole, and without the floor."""
     stars, tracers = cluster(200), cluster(20, 1, massless=True)
