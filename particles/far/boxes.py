@@ -117,11 +117,11 @@ class BoxIndex:
 
     def __init__(self, cpu: Cpu, found: GrowingArray) -> None:
         self._cpu, self.boxes, self._found = cpu, cpu.growing(np.float32), found
-        self._order, self._blocks = cpu.growing(np.int64), cpu.growing(np.float32)
+        self._order, self._blocks = cpu.growing(np.int32), cpu.growing(np.float32)
         self._sizes, self._tally = np.zeros(_STARTS + _LEVELS + 1, np.int64), np.zeros(2, np.int64)
         self._arrays = _Index(self._blocks, self._order, self._sizes)
         self._fill = cpu.bind(_fill, self.boxes, self._order, self._sizes, self._blocks)
-        self.scratch = [self.boxes, self._order, self._blocks]
+        self.scratch = [self.boxes, self._blocks]  # not the order, which `refill` needs
         self._searches = dict[BoxIndex, Callable[[int], None]]()
 
     def build(self, order: NDArray[np.int64]) -> None:

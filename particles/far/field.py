@@ -68,6 +68,10 @@ class Field:
         self.method = choose_method(method, int(ranks.sum(len(stars))))
         self.work = 0.0  # among stars in the last evaluation, over all ranks. A direct sum's is N².
 
+    def alternates(self) -> bool:
+        """Whether surveys have another method than the steps between them."""
+        return alternates(self._asked, int(self._ranks.sum(len(self._tables[0]))))
+
     def _solver(self) -> Direct | BarnesHut:
         if self.method not in self._methods:
             kind = Direct if self.method == "direct" else BarnesHut
@@ -101,12 +105,9 @@ class Field:
             points.store()
         self._release(self._device, self._stars.scratch + self._tracers.scratch + solver.scratch)
 
-    def _keeps_scratch(self) -> bool:
-        return len(self._tables[0]) + len(self._tables[1]) <= _MOST_TO_HOLD
-
     def _release(self, device: Device, scratch: list[GrowingArray]) -> None:
         """So that the forces, the search and the rest of a step do not all hold their memory at once."""
-        if not self._keeps_scratch():
+        if len(self._tables[0]) + len(self._tables[1]) > _MOST_TO_HOLD:
             for array in scratch:
                 device.discard(array.values)
 
@@ -116,7 +117,7 @@ class Field:
 
     def pairs(self, dt: float, radius: float, mean_mass: float) -> Pairs:
         """Those that come within the larger own radius plus both STRAYs, on straight lines during `dt`."""
-        pairs = self._neighbours.pairs(dt, radius, mean_mass, self._keeps_scratch())
+        pairs = self._neighbours.pairs(dt, radius, mean_mass)
         self._release(self._device.host, self._neighbours.scratch)
         return pairs
 

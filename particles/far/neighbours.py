@@ -75,8 +75,8 @@ class NeighbourSearch:
         self.scratch = [found, *self._stars.scratch, *self._tracers.scratch]
         self._find_frame = cpu.bind(sweeps.find_frame, stars.table, self._step, np.zeros(sweeps.SAMPLES))
 
-    def pairs(self, dt: float, radius: float, mean_mass: float, keeps_scratch: bool) -> Pairs:
-        keeps_order = keeps_scratch and self._ranks.size == 1  # among ranks, bodies change rows
+    def pairs(self, dt: float, radius: float, mean_mass: float) -> Pairs:
+        keeps_order = self._ranks.size == 1  # among ranks, bodies change rows
         count = len(self._stars.bodies)
         self._step[: sweeps.CENTRE], self._step[sweeps.SIZE] = (dt, radius, mean_mass), 1
         if count:

@@ -52,14 +52,13 @@ class Gravity:
 
     def advance(self, step: int, until: float) -> None:
         try:
-            dt, steps_left = self._choose_step(until)
+            dt, time, steps_left = self._choose_step(until)
             power = self._outside.power(self._stars)
             self._integrator.at_survey = False
             while not self._integrator.is_ready_for(dt):
                 self._integrator.refresh(self.time)
                 self._revise_step()
-                dt, steps_left = self._choose_step(until)
-            time = until if steps_left == 1 else self.time + dt
+                dt, time, steps_left = self._choose_step(until)
             self._integrator.at_survey = self._pace.survey_is_due(time) or time == until
             self._integrator.step(self.time, dt, self._pace.lean(steps_left))
         except StuckError as error:
@@ -70,14 +69,14 @@ class Gravity:
         if self._integrator.at_survey:
             self._survey(step + 1)
 
-    def _choose_step(self, until: float) -> tuple[float, float]:
-        """Its length, and how many such steps end on `until`."""
+    def _choose_step(self, until: float) -> tuple[float, float, float]:
+        """Its length, the time at its end, and how many such steps end on `until`."""
         wanted, steps = self._wanted_step(), math.inf
         if until < math.inf:
             steps = max(math.ceil((until - self.time) / wanted * (1 - _SLACK)), 1)
             wanted = (until - self.time) / steps
             if steps == 1:
-                return wanted, steps
+                return wanted, until, steps
         if wanted == math.inf:
             raise mark_shared(
                 InputError("fewer than two stars set no step. Give time.dt, or use advance_to.")
@@ -86,7 +85,7 @@ class Gravity:
             raise mark_shared(
                 SimulationError(f"no step can be taken from t = {self.time!r}: it would last {wanted:.3g}.")
             )
-        return wanted, steps
+        return wanted, self.time + wanted, steps
 
     def _core(self) -> Core:
         core = self._surveyed_core

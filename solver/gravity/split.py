@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
-from motes.particles.far.field import Field, Method, alternates
+from motes.particles.far.field import Field, Method
 from motes.solver.gravity.domains import redraw
 from motes.solver.gravity.integrator import Integrator, Setting
 
@@ -17,9 +17,9 @@ class Split(Integrator):
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
         gravity = self._deck.gravity
-        self._asked = cast("Method", gravity.forces)
+        method = cast("Method", gravity.forces)
         self._field = Field(
-            self._ranks, setting.device, self._stars, self._tracers, self._asked, gravity.opening_angle
+            self._ranks, setting.device, self._stars, self._tracers, method, gravity.opening_angle
         )
         self._origin = [0.0] * 3
 
@@ -29,7 +29,7 @@ class Split(Integrator):
             self._field.evaluate(softening, self.changeover_radius, self._origin, self.at_survey)
 
     def has_rough_energy_between_surveys(self) -> bool:
-        return alternates(self._asked, int(self._ranks.sum(len(self._stars))))
+        return self._field.alternates()
 
     def share_out(self) -> None:
         redraw(self._ranks, self._stars, self._tracers)
