@@ -75,6 +75,11 @@ CASES = {
 }  # fmt: skip
 
 
+class Start(NamedTuple):
+    stars: Table
+    energy: float
+
+
 class Outcome(NamedTuple):
     seconds: float
     error: float
@@ -91,33 +96,33 @@ def exact_energy(stars: Table) -> float:
     return float(total)
 
 
-def outcome(seconds: float, first: Table, last: Table) -> Outcome:
-    return Outcome(seconds, abs(exact_energy(last) / exact_energy(first) - 1), last[:, 1:4])
+def outcome(seconds: float, start: Start, last: Table) -> Outcome:
+    return Outcome(seconds, abs(exact_energy(last) / start.energy - 1), last[:, 1:4])
 
 
-def run_motes(case: Case, seed: int) -> tuple[Table, Outcome]:
-    """Gives the first stars too."""
+def run_motes(case: Case, seed: int) -> tuple[Start, Outcome]:
     overrides = [f"bodies.stars.count={case.stars}", f"seed={seed}"]
     overrides += [f"{key}={case.end}" for key in ("time.end", "output.snapshots.interval")]
     overrides += case.overrides
     with scratch() as folder:
-        start = perf_counter()
+        began = perf_counter()
         run_deck(PLUMMER, folder, overrides)
-        seconds, run = perf_counter() - start, open_run(folder / "run")
+        seconds, run = perf_counter() - began, open_run(folder / "run")
         ends = [run.particles("stars", step) for step in (run.steps[0], run.steps[-1])]
     names = ("mass", "x", "y", "z", "vx", "vy", "vz")
-    first, last = (np.column_stack([end[name] for name in names])[np.argsort(end["id"])] for end in ends)
-    return first, outcome(seconds, first, last)
+    first, last = (np.column_stack([end[name] for name in names]) for end in ends)
+    start = Start(first, exact_energy(first))
+    return start, outcome(seconds, start, last)
 
 
-def run_petar(program: Path, case: Case, stars: Table) -> Outcome:
-    seconds, last = petar.evolve(program, stars, case.end, case.petar)
-    return outcome(seconds, stars, last)
+def run_petar(program: Path, case: Case, start: Start) -> Outcome:
+    seconds, last = petar.evolve(program, start.stars, case.end, case.petar)
+    return outcome(seconds, start, last)
 
 
-def run_nbody6(program: Path, case: Case, stars: Table) -> Outcome:
-    seconds, positions, change = nbody6.evolve(program, stars, case.end, case.nbody6)
-    return Outcome(seconds, abs(change / exact_energy(stars)), positions)
+def run_nbody6(program: Path, case: Case, start: Start) -> Outcome:
+    seconds, positions, change = nbody6.evolve(program, start.stars, case.end, case.nbody6)
+    return Outcome(seconds, abs(change / start.energy), positions)
 
 
 PEERS = {"PeTar": ("MOTES_PETAR", run_petar), "NBODY6++GPU": ("MOTES_NBODY6", run_nbody6)}
@@ -127,10 +132,10 @@ def race(case: Case, seed: int, programs: Mapping[str, Path]) -> dict[str, Outco
     """The codes take turns, and the best time of each counts."""
     found: dict[str, list[Outcome]] = {name: [] for name in ("motes", *programs)}
     for _ in range(case.rounds):
-        stars, ours = run_motes(case, seed)
+        start, ours = run_motes(case, seed)
         found["motes"].append(ours)
         for name, program in programs.items():
-            found[name].append(PEERS[name][1](program, case, stars))
+            found[name].append(PEERS[name][1](program, case, start))
         for name, (*_, last) in found.items():
             progress(f"{name}: {last.seconds:.1f} s, error {last.error:.1e}")
     return {name: min(each, key=lambda one: one.seconds) for name, each in found.items()}

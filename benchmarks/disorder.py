@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from time import perf_counter
 
-from harness import THERMAL_PLASMA, positive, print_table, progress, verdict
+from harness import THERMAL_PLASMA, positive, print_table, progress, rise_cells
 
 from motes import Simulation
 
@@ -46,9 +46,8 @@ def main() -> None:
     # They take turns, so that a slow spell of the machine falls on both.
     turns = list(zip(costs(hot, last - first), fresh_costs(), strict=False))
     late, cold = map(fmean, zip(*turns, strict=True))
-    rise = late / cold - 1
-    row = [f"{cold:.1f}", f"{late:.1f}", f"{rise:+.0%}", verdict(f"{TARGET_RISE:.0%}", rise <= TARGET_RISE)]
-    headings = ["Cold", f"Hot, {options.cells}³ cells, steps {first} to {last}", "Rise", "Target"]
+    row = rise_cells(cold, late, TARGET_RISE)
+    headings = [f"Cold to hot, {options.cells}³ cells, steps {first} to {last}", "Target"]
     print_table("thermal_plasma.yaml: mean ns per particle and step", headings, [row])
 
 

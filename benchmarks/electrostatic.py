@@ -3,16 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from harness import (
-    INPUTS,
-    positive,
-    print_table,
-    progress,
-    run_deck,
-    scratch,
-    summary,
-    verdict,
-)
+from harness import INPUTS, loop_seconds, positive, print_table, progress, run_deck, scratch, verdict
 
 TARGET_MICROSECONDS = 150
 # So few particles that they cost next to nothing, though they do cross tiles and meet walls.
@@ -31,8 +22,8 @@ def seconds_per_step(deck: str, overrides: Sequence[str], steps: int, history: i
         progress(f"{deck}.yaml, {', '.join(settings)}")
         with scratch() as folder:
             run_deck(INPUTS / f"{deck}.yaml", folder, settings)
-            seconds.append(summary(folder / "run")["seconds"]["loop"])
-    return float(min(seconds)) / steps
+            seconds.append(loop_seconds(folder / "run"))
+    return min(seconds) / steps
 
 
 def main() -> None:

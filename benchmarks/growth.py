@@ -6,7 +6,7 @@ from statistics import median
 from timeit import timeit
 from typing import NamedTuple
 
-from harness import INPUTS, print_table, progress, run_deck, scratch, summary, verdict
+from harness import INPUTS, print_table, progress, rise_cells, run_deck, scratch, summary
 
 from motes import Simulation
 
@@ -64,11 +64,6 @@ def median_steps(series: Series) -> list[float]:
     ]
     turns = [[timeit(run.step, number=1) for run in runs] for _ in range(series.steps)]
     return [median(times) for times in zip(*turns, strict=True)]
-
-
-def rise_cells(small: float, large: float, limit: float) -> list[str]:
-    rise = large / small - 1
-    return [f"{small:.1f} to {large:.1f}, {rise:+.0%}", verdict(f"{limit:.0%}", rise <= limit)]
 
 
 def memory(series: Series) -> tuple[list[int], list[float]]:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import os
 import platform
 import shutil
@@ -142,14 +143,10 @@ def require_agreement(what: str, difference: float, limit: float) -> None:
         sys.exit(f"The answers disagree: {what} differs by {difference:.2g}, and the limit is {limit:g}.")
 
 
-def largest_difference(peer: str, ours: PlasmaOutcome, theirs: PlasmaOutcome, limit: float) -> float:
-    """Relative, and held to the limit."""
-    differences = {
-        name: abs(getattr(theirs, name) / getattr(ours, name) - 1) for name in PlasmaOutcome._fields[1:]
-    }
-    for name, difference in differences.items():
-        require_agreement(f"{name} of {peer}", difference, limit)
-    return max(differences.values())
+def largest_difference(ours: PlasmaOutcome, theirs: PlasmaOutcome) -> float:
+    """Relative, in the particles or either energy. What is not a number counts as the largest."""
+    differences = [abs(their / our - 1) for our, their in zip(ours[1:], theirs[1:], strict=True)]
+    return max(differences, key=lambda difference: (math.isnan(difference), difference))
 
 
 def positive(text: str) -> int:
@@ -169,6 +166,11 @@ def verdict(target: str, met: bool) -> str:
 
 def ratio_verdict(ratio: float, least: float) -> str:
     return verdict(f"{least:g} times", ratio >= least)
+
+
+def rise_cells(small: float, large: float, limit: float) -> list[str]:
+    rise = large / small - 1
+    return [f"{small:.1f} to {large:.1f}, {rise:+.0%}", verdict(f"{limit:.0%}", rise <= limit)]
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:

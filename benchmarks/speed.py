@@ -20,6 +20,7 @@ from harness import (
     print_table,
     progress,
     ratio_verdict,
+    require_agreement,
     run_deck,
     scratch,
 )
@@ -112,6 +113,7 @@ class Race:
         self._ours: dict[str, PlasmaOutcome] = {}
         self._theirs: dict[tuple[str, Problem], PlasmaOutcome] = {}
         self._settings: dict[tuple[str, Problem], object] = {}
+        self.differences: dict[str, float] = {}
 
     def run_round(self, with_peers: bool) -> None:
         """The codes take turns, so that a slow spell of the machine falls on all."""
@@ -143,6 +145,7 @@ class Race:
         return 1e9 * outcome.seconds / (outcome.particles * (steps or self._steps))
 
     def rows(self) -> Iterator[list[str]]:
+        """A disagreement is marked in its row and noted, so that it does not cost the other rows."""
         for name, case in self._cases.items():
             ours = self._ours[name]
             for rival, least in case.targets.items():
@@ -152,12 +155,15 @@ class Race:
                 if theirs is None:
                     yield [*row, "", "", "", "", "not run"]
                     continue
-                apart = "other shape"
+                apart, agrees = "other shape", True
                 if problem == case.problem:
-                    apart = f"{largest_difference(f'{rival} in {name}', ours, theirs, AGREEMENT):.1%}"
+                    difference = self.differences[f"{rival} in {name}"] = largest_difference(ours, theirs)
+                    apart, agrees = f"{difference:.1%}", difference <= AGREEMENT
                 ratio, setting = theirs.seconds / ours.seconds, self._settings.get((rival, problem), "")
                 row += [f"{self._cost(theirs):.1f}", str(setting), apart]
-                yield [*row, f"{ratio:.2f}", ratio_verdict(ratio, least)]
+                yield (
+                    [*row, f"{ratio:.2f}", ratio_verdict(ratio, least)] if agrees else [*row, "", "DISAGREES"]
+                )
 
 
 def main() -> None:
@@ -180,6 +186,8 @@ def main() -> None:
         race.run_round(with_peers=turn < (options.peer_repeats or options.repeats))
     headings = ["Case", "motes", "Against", "Its time", "Its setting", "Answers differ", "Ratio", "Target"]
     print_table("thermal_plasma.yaml: ns per particle and step", headings, list(race.rows()))
+    for rival, difference in race.differences.items():
+        require_agreement(rival, difference, AGREEMENT)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from harness import (
     print_table,
     progress,
     ratio_verdict,
+    require_agreement,
     run_deck,
     scratch,
 )
@@ -108,7 +109,7 @@ def main() -> None:
     print_table(f"{deck.last_step} steps on one core, best of {options.repeats}", headings, rows)
     own = best.pop("motes")
     for name, outcome in best.items():
-        largest_difference(name, own, outcome, AGREEMENT)
+        require_agreement(name, largest_difference(own, outcome), AGREEMENT)
     if best:
         ratio = min(best.values()).seconds / own.seconds
         print(f"Ratio {ratio:.2f}; {ratio_verdict(ratio, TARGET_RATIO)}")
