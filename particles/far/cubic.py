@@ -27,7 +27,7 @@ def _terms(one: Any, place: Sequence[Any]) -> list[Any]:
 def _nodes() -> NDArray[np.float64]:
     """From -1 to 1, indexed [axis, node]: the black squares of a 4³ board of Chebyshev's points."""
     ticks = np.polynomial.chebyshev.chebpts1(4)
-    return ticks[[node for node in product(range(4), repeat=3) if sum(node) % 2]].T  # type: ignore[no-any-return]
+    return ticks[[node for node in product(range(4), repeat=3) if sum(node) % 2]].T
 
 
 class Cubic:
@@ -54,10 +54,11 @@ class Cubic:
     def fit(self) -> None:
         trace, shares = self._trace, np.linalg.pinv(np.array(_terms(np.ones(NODES), list(_nodes()))))
         for part in trace.range(0, 4):
-            self._weights[len(_FACTORS) * part] = sum(
+            first, *rest = (
                 self._sums[NODES * part + node] * trace.constant(share.tolist(), np.float32)
                 for node, share in enumerate(shares)
             )
+            self._weights[len(_FACTORS) * part] = sum(rest, first)
 
     def at(self, position: Sequence[Lanes]) -> list[Any]:
         """The four sums, once they are fitted."""

@@ -90,7 +90,7 @@ def test_the_error_of_the_tree_falls_as_a_quadrupoles_does():
 @pytest.mark.parametrize("softening", [0, 0.3])
 @pytest.mark.parametrize("sides", [(1, 1, 1), (1, 0.3, 0), (0, 0, 0)])
 def test_distant_cells_are_interpolated_across_a_group_of_any_shape(softening, sides):
-    """The stars are all but a point, so the cubic alone errs, and by less than a Taylor series' 5 (r / d)⁴."""
+    """The stars are all but a point, so only the cubic errs: by less than a Taylor series' 5 (r / d)⁴."""
     stars, tracers = cluster(40), cluster(100, 1, massless=True)
     stars[:, :3] = ORIGIN + 1e-4 * np.tanh(stars[:, :3])
     middle, offsets = (
