@@ -37,7 +37,7 @@ class Neighbours:
         self.settings = np.zeros(group.SETTINGS)  # indexed by the names in `group`
         self._earlier_stars = Bodies()
         self._counts, self._orders = np.zeros(links.COUNTS, np.int64), np.zeros(3, np.int64)
-        self._links = Links(self._counts, *(cpu.growing(np.int64) for _ in Links._fields[1:]))
+        self._links = Links(self._counts, *(cpu.growing(np.int32) for _ in Links._fields[1:]))
         self._link = cpu.bind(links.link, self._links)
         self._memories = [self._new_memory() for _ in range(cpu.threads)]
         tables = phases.Tables(stars.table, tracers.table, self._earlier_stars.table)
