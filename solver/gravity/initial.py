@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 from dataclasses import dataclass
 
@@ -46,7 +47,11 @@ def counts(deck: GravityDeck) -> tuple[int, int]:
 
 def load(deck: GravityDeck, ranks: Communicator) -> Loaded:
     """Collective. Bad input raises the same `InputError` on every rank."""
-    return _Loading(deck, ranks).finish()
+    loaded = _Loading(deck, ranks).finish()
+    # glibc would keep the memory that loading has freed, which is over half as much as the tables take.
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(ctypes.c_size_t(0))
+    return loaded
 
 
 class _Loading:
