@@ -37,7 +37,8 @@ class Cubic:
         self._trace = trace
         self._half = [0.5 * (end - start) for start, end in zip(low, high, strict=True)]
         self._middle = [start + half for start, half in zip(low, self._half, strict=True)]
-        self._nodes, self._sums = trace.local(3 * NODES, np.float32), trace.local_zeros(4 * NODES, np.float32)
+        self._nodes, self._sums = trace.local(3 * NODES, np.float32), trace.local(4 * NODES, np.float32)
+        self._sums[0] = trace.constant([0] * 4 * NODES, np.float32)
         for axis, ticks in enumerate(_nodes()):
             self._nodes[NODES * axis] = self._middle[axis] + self._half[axis] * trace.constant(
                 ticks.tolist(), np.float32

@@ -170,6 +170,7 @@ def _walk_group(trace: Trace, targets: Targets, group: Lanes, forest: Forest, ow
     *limits, angle = limits
     lists = _Lists(trace, forest, box, where(own > 0, group, END), _distant_gap(box, size, angle))
     cubic, work, zero = Cubic(trace, *box), trace.local(1, np.int64), trace.constant(0, np.int64)
+    distant = trace.local_zeros(1, np.int64)  # cells so far
 
     own_stars = where(own > 0, size, 0)
     work[0] = STAR_WORK * own_stars
@@ -190,13 +191,13 @@ def _walk_group(trace: Trace, targets: Targets, group: Lanes, forest: Forest, ow
                     totals.add(GROUP * part + member, (of_stars[part] + of_cells[part]).to(np.float64))
             lists.cells.cut(zero)
         with trace.when(~lists.has_room_distant() & (lists.distant.length > 0)):
-            work.add(0, CELL_WORK * lists.distant.length)
+            distant.add(0, lists.distant.length)
             for node in trace.range(0, NODES, trace.width):
                 cubic.add(
                     node, _pull_of_cells(trace, cubic.nodes(node), forest.cells, lists.distant, limits[0])
                 )
             lists.distant.cut(zero)
-    with trace.when(size > NODES):
+    with trace.when(distant[0] > 0):
         cubic.fit()
         for member in trace.range(0, size, trace.width):
             for part, value in enumerate(cubic.at(columns_at(trace, points, member))):
@@ -205,7 +206,7 @@ def _walk_group(trace: Trace, targets: Targets, group: Lanes, forest: Forest, ow
         row = targets.order[first + member]
         for part in range(4):
             targets.sums.add(4 * row + part, totals[GROUP * part + member])
-    return work[0] * size
+    return (work[0] + CELL_WORK * distant[0]) * size
 
 
 @driver
