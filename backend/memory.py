@@ -42,6 +42,12 @@ def discard(array: NDArray[Any]) -> None:
         ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(stop - start), mmap.MADV_DONTNEED)
 
 
+def return_freed_memory() -> None:
+    """To the system, where glibc would keep it."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(ctypes.c_size_t(0))
+
+
 class GrowingArray:
     """A flat array that can be replaced by a longer one. Kernels that were bound to it follow."""
 

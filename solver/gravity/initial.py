@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import ctypes
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from motes.backend.memory import return_freed_memory
 from motes.comm.communicator import Communicator
 from motes.deck.errors import InputError
 from motes.deck.gravity import GravityDeck
@@ -48,9 +48,7 @@ def counts(deck: GravityDeck) -> tuple[int, int]:
 def load(deck: GravityDeck, ranks: Communicator) -> Loaded:
     """Collective. Bad input raises the same `InputError` on every rank."""
     loaded = _Loading(deck, ranks).finish()
-    # glibc would keep the memory that loading has freed, which is over half as much as the tables take.
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(ctypes.c_size_t(0))
+    return_freed_memory()  # which is over half as much as the tables take
     return loaded
 
 
