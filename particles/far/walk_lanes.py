@@ -53,6 +53,8 @@ _DEEPEST = 96  # a level for each bit of a key, and for each halving of equal ke
 _CELLS, _LEAVES = 192, 32  # lists this long are taken, while they are still in the first-level cache
 _RUN = 8  # groups that one thread takes in a row, since neighbours use the same cells
 _DISTANT = 1.5  # a distant cell's gap from a group, in the group's longest side over the opening angle
+# Of a forest's mass. The pull of a sun or a nucleus is otherwise all but exact, and the cubic would spoil it.
+_HEAVY_SHARE = 1 / 64
 
 
 class Targets(NamedTuple):
@@ -62,6 +64,13 @@ class Targets(NamedTuple):
     order: Flat
     sums: Flat
     work: Flat  # of each group
+
+
+class _Distant(NamedTuple):
+    """Which of the cells that a group takes whole are interpolated."""
+
+    gap: Lanes  # the least
+    mass: Lanes  # the most
 
 
 class _List:
@@ -88,9 +97,10 @@ class _List:
 class _Lists:
     """What a group takes from a forest. The cell `skipped` is left out with all below it."""
 
-    def __init__(self, trace: Trace, forest: Forest, box: Any, skipped: Lanes, distant_gap: Lanes) -> None:
+    def __init__(self, trace: Trace, forest: Forest, box: Any, skipped: Lanes, distant: _Distant) -> None:
         self._trace, self._forest, self._box, self._skipped = trace, forest, box, skipped
-        self._distant_2, self.distant = distant_gap * distant_gap, _List(trace, _CELLS + _BATCH + AHEAD)
+        self._distant_2, self._heavy = distant.gap * distant.gap, distant.mass
+        self.distant = _List(trace, _CELLS + _BATCH + AHEAD)
         self._root, self._waiting = trace.local_zeros(1, np.int64), _List(trace, 2 * _BATCH * (_DEEPEST + 1))
         self.cells, self._leaves = _List(trace, _CELLS + _BATCH + AHEAD), _List(trace, _LEAVES + _BATCH)
         self.stars = trace.local(4 * (LEAF * (_LEAVES + _BATCH) + AHEAD), np.float32)
@@ -108,7 +118,8 @@ class _Lists:
     def _test(self, cell: Lanes) -> None:
         line, child = self._forest.cells + CELL * cell, self._forest.links[CELL * cell + CHILD]
         gap_2 = gap_squared(vector_at(line, 0), *self._box)
-        far, distant = gap_2 > line[OPENS_WITHIN_2], gap_2 > self._distant_2
+        far = gap_2 > line[OPENS_WITHIN_2]
+        distant = (gap_2 > self._distant_2) & (line[CELL_MASS] < self._heavy)
         opened = ~far & ~((cell <= self._skipped) & (cell >= self._skipped))
         self.cells.add(far & ~distant, cell)
         self.distant.add(far & distant, cell)
@@ -162,13 +173,22 @@ def _distant_gap(box: Any, size: Lanes, angle: Lanes) -> Any:
     return where(size > NODES, _DISTANT * at_least(at_least(x, y), z) / angle, np.inf)
 
 
+def _mass_of(trace: Trace, forest: Forest) -> Lanes:
+    root, mass = trace.local_zeros(1, np.int64), trace.local_zeros(1, np.float32)
+    for _ in trace.repeat(lambda: root[0] > END):
+        mass.add(0, forest.cells[CELL * root[0] + CELL_MASS])
+        root[0] = forest.links[CELL * root[0] + NEXT]
+    return mass[0]
+
+
 def _walk_group(trace: Trace, targets: Targets, group: Lanes, forest: Forest, own: Lanes, limits: Any) -> Any:
     """Gives the work as a GPU counts it, so that a run's steps do not depend on the device."""
     first, size = (targets.tree.links[CELL * group + at] for at in (FIRST, COUNT))
     box = [vector_at(targets.bounds + BOUNDS * group, corner) for corner in (LOW, HIGH)]
     points, totals = targets.tree.points + 4 * first, trace.local(4 * GROUP, np.float64)
-    *limits, angle = limits
-    lists = _Lists(trace, forest, box, where(own > 0, group, END), _distant_gap(box, size, angle))
+    *limits, angle, heavy = limits
+    skipped = where(own > 0, group, END)
+    lists = _Lists(trace, forest, box, skipped, _Distant(_distant_gap(box, size, angle), heavy))
     cubic, work, zero = Cubic(trace, *box), trace.local(1, np.int64), trace.constant(0, np.int64)
     distant = trace.local_zeros(1, np.int64)  # cells so far
 
@@ -214,7 +234,12 @@ def walk_in_lanes(
     trace: Trace, items: int, targets: Targets, forest: Forest, own: Lanes, limits: Flat, groups: Flat
 ) -> None:
     """`own` is 1 if the forest is the targets' own tree. `groups` holds their number."""
-    limits = limits[SOFTENING_2], limits[FLOOR_2], limits[OPENING_ANGLE]
+    limits = (
+        limits[SOFTENING_2],
+        limits[FLOOR_2],
+        limits[OPENING_ANGLE],
+        _HEAVY_SHARE * _mass_of(trace, forest),
+    )
     for item in trace.items():
         for run in trace.range(item * _RUN, groups[0], items * _RUN):
             for number in trace.range(run, at_most(run + _RUN, groups[0])):

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from motes.storage.checkpoint import Checkpoint
 
 _ROW_BYTES = 8 * WIDTH
-_SNAPSHOT_BYTES, _LINK_BYTES = 64, 24
+_SNAPSHOT_BYTES, _LINK_BYTES = 64, 12
 _BUFFER_BYTES = 16 << 20
 _COPIES_IN_TRANSIT = 3  # of a row: packed, sent and received
 _MANY_FOR_HERMITE = 20_000

@@ -93,6 +93,7 @@ def test_distant_cells_are_interpolated_across_a_group_of_any_shape(softening, s
     """The stars are all but a point, so only the cubic errs: by less than a Taylor series' 5 (r / d)⁴."""
     stars, tracers = cluster(40), cluster(100, 1, massless=True)
     stars[:, :3] = ORIGIN + 1e-4 * np.tanh(stars[:, :3])
+    stars[0, :3], stars[0, MASS] = 1e4, 1e3  # hardly felt, but beside it the others count as light
     middle, offsets = (
         np.array([0.7, 0.6, 0.65]),
         np.random.default_rng(0).uniform(-0.5, 0.5, (100, 3)) * sides,
@@ -102,6 +103,18 @@ def test_distant_cells_are_interpolated_across_a_group_of_any_shape(softening, s
         limit = 1e-6 + 5 * (np.linalg.norm(sides) * size / 2 / np.linalg.norm(middle)) ** 4
         found = evaluated(stars, tracers, "tree", softening, 1e-3)[1]
         assert np.max(errors(found, exact(tracers, stars, softening, 1e-3))) < limit
+
+
+def test_the_pull_of_a_dominant_mass_is_not_interpolated():
+    """Its quadrupole is all but exact, so the cubic would be the whole error of a belt's orbits."""
+    stars, belt = cluster(40), cluster(20_000, 1, massless=True)
+    stars[:, :3] = ORIGIN + 1e-4 * np.tanh(stars[:, :3])
+    angles = np.linspace(0, 2 * np.pi, len(belt))
+    belt[:, :3] = (
+        ORIGIN + 0.02 * np.tanh(belt[:, :3]) + np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
+    )
+    found = evaluated(stars, belt, "tree", 0, 1e-3)[1]
+    assert np.max(errors(found, exact(belt, stars, 0, 1e-3))) < 2e-6
 
 
 def test_a_cell_within_the_floor_is_opened(device):
